@@ -1,0 +1,1 @@
+"""Headwater: a data-aware scheduler, compatible with Airflow DAG files."""

@@ -1,0 +1,1 @@
+"""HTTP routes: each turns a request into one operation."""

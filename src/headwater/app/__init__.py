@@ -1,0 +1,1 @@
+"""Wiring of the parts for each way of running Headwater."""

@@ -1,0 +1,1 @@
+"""The `airflow.*` import names, pointing at the SDK."""

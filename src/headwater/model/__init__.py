@@ -1,0 +1,1 @@
+"""Frozen data: definitions, states, records and messages."""

@@ -1,0 +1,21 @@
+"""The result of importing one DAG file."""
+
+from headwater.model.base import Variant
+from headwater.model.definitions import DagDefinition
+from headwater.model.findings import Finding, LoadError
+
+
+class FileLoad(Variant, frozen=True):
+    file: str
+    """Relative to the DAGs folder, with forward slashes."""
+    dags: tuple[DagDefinition, ...] = ()
+    errors: tuple[LoadError, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    source: str = ""
+    """The text that was imported."""
+    opened: tuple[str, ...] = ()
+    """Absolute paths of the project's files and folders that the import read."""
+    variables: tuple[str, ...] = ()
+    connections: tuple[str, ...] = ()
+    used_network: bool = False
+    fork_safe: bool = True

@@ -1,0 +1,40 @@
+"""Resolved settings. Paths are absolute."""
+
+from headwater.model.base import Record
+from headwater.model.dialects import Dialect
+
+
+class RunnerSettings(Record, frozen=True):
+    """All that user code's side is told. It holds no credentials of Headwater's own."""
+
+    dags_folder: str
+    project_folder: str
+    """`AIRFLOW_HOME` for user code: where `include/` and `plugins/` are."""
+    import_paths: tuple[str, ...] = ()
+    """What goes on `sys.path`."""
+    airflow_version: Dialect | None = None
+    airflow_version_by_path: tuple[tuple[str, Dialect], ...] = ()
+    """Glob patterns relative to the DAGs folder; the first match wins."""
+    airflow_config: dict[str, dict[str, str]] = {}  # noqa: RUF012
+    """`airflow.cfg` with `AIRFLOW__SECTION__KEY` laid over it; names in lower case."""
+    base_url: str = "http://127.0.0.1:8080"
+    cache_folder: str = ""
+    """Where virtual environments of tasks are kept."""
+
+
+class Settings(Record, frozen=True):
+    home: str
+    db_url: str
+    runner: RunnerSettings
+    port: int = 8080
+    admin_password: str | None = None
+    secret_key: str | None = None
+    """Encrypts Variables and Connections. By default a key file in the home is used."""
+    unpause: bool = False
+    """New DAGs start unpaused unless they say otherwise."""
+    parallelism: int = 32
+    import_timeout_seconds: float = 30.0
+    max_warm_parents: int = 32
+    max_warm_memory_mb: int = 2048
+    ignore_syntax: str = "auto"
+    """Of `.airflowignore`: `glob`, `regexp`, or `auto` to tell from each line."""

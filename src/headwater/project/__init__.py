@@ -1,0 +1,1 @@
+"""A project as it lies on disk: its settings and its DAG files."""

@@ -1,0 +1,1 @@
+"""Pure functions of a snapshot and a time, giving actions and reasons."""

@@ -1,0 +1,1 @@
+"""The loop: wake, read, decide, commit, dispatch."""

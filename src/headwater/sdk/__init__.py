@@ -1,0 +1,1 @@
+"""What DAG authors write: DAGs, assets, operators, sensors and decorators."""

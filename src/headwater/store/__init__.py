@@ -1,0 +1,1 @@
+"""All SQL, as domain verbs grouped by subject."""
