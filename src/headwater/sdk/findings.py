@@ -1,0 +1,49 @@
+"""Notes on what a DAG file does that loads, but may not do what its author expects."""
+
+import os
+import sys
+import sysconfig
+from types import FrameType
+from typing import NamedTuple
+
+from headwater.model.findings import Finding
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = (_PACKAGE, "<", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+
+_noted: dict[Finding, None] = {}
+
+
+class Place(NamedTuple):
+    file: str | None = None
+    line: int | None = None
+
+
+def author_place() -> Place:
+    """The innermost running line that is not Headwater's, Python's or an installed package's."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if not frame.f_code.co_filename.startswith(_LIBRARIES):
+            return Place(frame.f_code.co_filename, frame.f_lineno)
+        frame = frame.f_back
+    return Place()
+
+
+def report(
+    code: str,
+    message: str,
+    fix: str = "",
+    *,
+    place: Place | None = None,
+    dag_id: str | None = None,
+) -> None:
+    """Note a finding at `place`, by default the author's running line. Repeats count once."""
+    file, line = place or author_place()
+    _noted[Finding(code, message, fix, file, line, dag_id)] = None
+
+
+def take() -> list[Finding]:
+    """What was noted since the last call. Files are absolute paths."""
+    noted = list(_noted)
+    _noted.clear()
+    return noted
