@@ -1,0 +1,117 @@
+"""Each setting's name, and how its value is read from text or from TOML."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from headwater.model.dialects import Dialect
+from headwater.model.errors import InvalidError
+from headwater.project.database_urls import normalise_database_url
+
+Reader = Callable[[object, Path], object]
+"""Takes the value, and the folder that a relative path starts from."""
+
+DialectRules = tuple[Dialect | None, tuple[tuple[str, Dialect], ...]]
+
+_SWITCHES = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
+}
+
+
+def _text(value: object, _base: Path) -> str:
+    if not isinstance(value, str) or not value:
+        raise InvalidError("it must be text, in quotes and not empty.")
+    return value
+
+
+def _folder(value: object, base: Path) -> str:
+    folder = (base / Path(_text(value, base)).expanduser()).resolve()
+    if folder.exists() and not folder.is_dir():
+        raise InvalidError(f"{folder} is a file. Give a folder.")
+    return str(folder)
+
+
+def _database(value: object, base: Path) -> str:
+    return normalise_database_url(_text(value, base), base)
+
+
+def _web_address(value: object, base: Path) -> str:
+    address = _text(value, base).strip().rstrip("/")
+    if not address.startswith(("http://", "https://")):
+        raise InvalidError(f"{address!r} must begin with http:// or https://.")
+    return address
+
+
+def _switch(value: object, _base: Path) -> bool:
+    try:
+        return _SWITCHES[str(value).strip().lower()]
+    except KeyError:
+        raise InvalidError(f"{value!r} must be true or false.") from None
+
+
+def _whole_number(least: int, most: int) -> Reader:
+    def read(value: object, _base: Path) -> int:
+        text = str(value).strip()
+        if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
+            raise InvalidError(f"{value!r} must be a whole number from {least} to {most}.")
+        return int(text)
+
+    return read
+
+
+def _seconds(value: object, _base: Path) -> float:
+    try:
+        seconds = float(str(value))
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise InvalidError(f"{value!r} must be a number of seconds above 0.")
+    return seconds
+
+
+def _ignore_syntax(value: object, _base: Path) -> str:
+    syntax = str(value).strip().lower()
+    if syntax not in ("auto", "glob", "regexp"):
+        raise InvalidError(f"{value!r} must be auto, glob or regexp.")
+    return syntax
+
+
+def _dialect(value: object) -> Dialect:
+    """A release such as 2.10.5 or 3.1 stands for the dialect that has its meaning."""
+    numbers = str(value).strip().split(".")
+    if all(each.isdecimal() and len(each) < 4 for each in numbers):
+        match [int(each) for each in numbers]:
+            case [2, *_]:
+                return Dialect.V2
+            case [3, minor, *_] if minor <= 4:
+                return Dialect.V3_4 if minor == 4 else Dialect.V3_3
+    raise InvalidError(f"{value!r} must be auto, 2, 3.3 (for Airflow 3.0 to 3.3) or 3.4.")
+
+
+def _dialect_rules(value: object, _base: Path) -> DialectRules:
+    if not isinstance(value, dict):
+        return (None if str(value).strip().lower() == "auto" else _dialect(value)), ()
+    for pattern, version in value.items():
+        if isinstance(version, dict):
+            raise InvalidError(f"the pattern that begins {pattern!r} has a dot. Put it in quotes.")
+        if version == "auto":
+            raise InvalidError(f"leave {pattern!r} out to have the dialect of its files guessed.")
+    return None, tuple((pattern, _dialect(version)) for pattern, version in value.items())
+
+
+READERS: dict[str, Reader] = {
+    "home": _folder,
+    "db": _database,
+    "port": _whole_number(0, 65_535),
+    "admin_password": _text,
+    "secret_key": _text,
+    "airflow_version": _dialect_rules,
+    "base_url": _web_address,
+    "unpause": _switch,
+    "parallelism": _whole_number(1, 100_000),
+    "import_timeout_seconds": _seconds,
+    "max_warm_parents": _whole_number(1, 100_000),
+    "max_warm_memory_mb": _whole_number(1, 100_000_000),
+    "ignore_syntax": _ignore_syntax,
+}
