@@ -1,0 +1,161 @@
+"""The mapping that a task is given, and the way to it from anywhere in the task's process."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from headwater.sdk.lazy import unwrap
+
+DATE_KEYS = frozenset(
+    {
+        "logical_date",
+        "data_interval_start",
+        "data_interval_end",
+        "prev_data_interval_start_success",
+        "prev_data_interval_end_success",
+        "ds",
+        "ds_nodash",
+        "ts",
+        "ts_nodash",
+        "ts_nodash_with_tz",
+    }
+)
+"""Absent in a run with no logical date."""
+
+AIRFLOW_2_DATE_KEYS = frozenset(
+    {
+        "execution_date",
+        "next_execution_date",
+        "next_ds",
+        "next_ds_nodash",
+        "prev_execution_date",
+        "prev_execution_date_success",
+        "prev_ds",
+        "prev_ds_nodash",
+        "tomorrow_ds",
+        "tomorrow_ds_nodash",
+        "yesterday_ds",
+        "yesterday_ds_nodash",
+    }
+)
+"""Likewise. Airflow 3 dropped these."""
+
+KNOWN_CONTEXT_KEYS = DATE_KEYS | {
+    "asset_state_store",
+    "conn",
+    "dag",
+    "dag_run",
+    "exception",
+    "expanded_ti_count",
+    "inlet_events",
+    "inlets",
+    "macros",
+    "map_index_template",
+    "outlet_events",
+    "outlets",
+    "params",
+    "partition_date",
+    "partition_key",
+    "prev_end_date_success",
+    "prev_start_date_success",
+    "reason",
+    "run_id",
+    "task",
+    "task_instance",
+    "task_instance_key_str",
+    "task_reschedule_count",
+    "task_state_store",
+    "templates_dict",
+    "test_mode",
+    "ti",
+    "triggering_asset_events",
+    "triggering_dataset_events",
+    "try_number",
+    "var",
+}
+
+AIRFLOW_2_CONTEXT_KEYS = KNOWN_CONTEXT_KEYS | AIRFLOW_2_DATE_KEYS | {"conf"}
+
+DAG_ID_VARIABLE = "_AIRFLOW_PARSING_CONTEXT_DAG_ID"
+TASK_ID_VARIABLE = "_AIRFLOW_PARSING_CONTEXT_TASK_ID"
+
+
+class NoLogicalDateError(KeyError):
+    """A date was asked of a run that has none."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def explain_missing_date(context: Mapping[str, Any], key: str) -> str | None:
+    """What to use in place of `key`, if it is absent because the run has no logical date."""
+    run = context.get("dag_run")
+    if run is None or "logical_date" in context:
+        return None
+    if key not in DATE_KEYS and key not in AIRFLOW_2_DATE_KEYS:
+        return None
+    advice = "Use `dag_run.run_after` for the time of the run"
+    if context.get("triggering_asset_events"):
+        advice += (
+            ", or `(triggering_asset_events.values() | first | first)"
+            ".source_dag_run.logical_date` for the producer's date"
+        )
+    else:
+        advice += ", or trigger it with a logical date"
+    return (
+        f"'{key}' is not set: the {run.run_type} run '{run.run_id}' has no logical date. {advice}."
+    )
+
+
+class Context(dict[str, Any]):
+    """A dict whose lookups fetch lazy values. `**context` passes those on unfetched."""
+
+    def __getitem__(self, key: str) -> Any:
+        return unwrap(super().__getitem__(key))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return unwrap(super().get(key, default))
+
+    def __missing__(self, key: str) -> Any:
+        explanation = explain_missing_date(self, key)
+        raise NoLogicalDateError(explanation) if explanation else KeyError(key)
+
+    def copy(self) -> "Context":
+        return Context(self)
+
+
+def context_merge(context: Context, *args: Any, **kwargs: Any) -> None:
+    context.update(*args, **kwargs)
+
+
+# Not a ContextVar: threads that a task starts must see its context too.
+_current: list[Context] = []
+
+
+@contextlib.contextmanager
+def set_current_context(context: Context) -> Iterator[Context]:
+    _current.append(context)
+    try:
+        yield context
+    finally:
+        _current.pop()
+
+
+def get_current_context() -> Context:
+    if not _current:
+        raise RuntimeError(
+            "get_current_context() was called outside a task. "
+            "Call it in the task's function, not where the DAG is defined."
+        )
+    return _current[-1]
+
+
+class AirflowParsingContext(NamedTuple):
+    dag_id: str | None
+    task_id: str | None
+
+
+def get_parsing_context() -> AirflowParsingContext:
+    """Both are None during an import, since one import serves all of a file's tasks."""
+    return AirflowParsingContext(os.environ.get(DAG_ID_VARIABLE), os.environ.get(TASK_ID_VARIABLE))
