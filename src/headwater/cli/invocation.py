@@ -1,0 +1,109 @@
+"""What every command shares: where the store is, and how to print.
+
+Commands import the layers below inside their bodies, so that `--help` loads none of them.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from headwater.cli.output import Output
+from headwater.model.settings import Settings
+from headwater.rules.suggestions import did_you_mean
+
+if TYPE_CHECKING:
+    from headwater.store.database import Database, Transaction
+
+Handler = Callable[..., Any]
+
+
+class Commands(click.Group):
+    """A group that knows other names for its commands, and suggests the nearest."""
+
+    def __init__(self, *args: Any, aliases: dict[str, str] | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._aliases = aliases or {}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command = self.commands.get(self._aliases.get(cmd_name, cmd_name))
+        if command is None and not ctx.resilient_parsing and not cmd_name.startswith("-"):
+            ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, self.commands)}")
+        return command
+
+
+class Invocation:
+    def __init__(self, out: Output, home: str | None, db: str | None) -> None:
+        self.out = out
+        self._flags = {"home": home, "db": db}
+
+    @property
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def settings_for(self, path: Path | None, **flags: object) -> Settings:
+        from headwater.project.settings import load_settings
+
+        return load_settings(path, **self._flags, **flags)
+
+    @functools.cached_property
+    def settings(self) -> Settings:
+        return self.settings_for(None)
+
+    @contextmanager
+    def store(self, *, create: bool = False) -> Iterator[Database]:
+        from headwater.app.stores import open_store
+
+        database = open_store(self.settings, create=create)
+        try:
+            yield database
+        finally:
+            database.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[Transaction]:
+        with self.store() as database, database.read() as tx:
+            yield tx
+
+    @contextmanager
+    def writing(self, *, create: bool = False) -> Iterator[Transaction]:
+        """Say what was done only after this block, when it is committed."""
+        with self.store(create=create) as database, database.write() as tx:
+            yield tx
+
+    def will_ask(self, yes: bool) -> bool:
+        """Only a person at a terminal is asked to confirm."""
+        return not yes and not self.out.for_programs and sys.stdin.isatty()
+
+
+def invoked(handler: Handler) -> Handler:
+    """Gives a command the shared options, and an `Invocation` as its first argument."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
+    @click.option("-o", "--output", type=click.Choice(["table", "plain", "json", "yaml"]))
+    @click.option("--home", metavar="FOLDER", help="State and logs. [default: .headwater]")
+    @click.option("--db", metavar="URL", help="A database instead of the home's SQLite file.")
+    @functools.wraps(handler)
+    def command(
+        as_json: bool, output: str | None, home: str | None, db: str | None, **arguments: Any
+    ) -> None:
+        if as_json and output not in (None, "json"):
+            raise click.UsageError(f"Give --json or --output {output}, not both.")
+        out = Output("json" if as_json else output or "table")
+        handler(Invocation(out, home, db), **arguments)
+
+    return command
+
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and stop.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")

@@ -1,0 +1,35 @@
+"""The `headwater` command."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from headwater.cli.check import check
+from headwater.cli.invocation import Commands
+from headwater.cli.run import run
+from headwater.cli.up import up
+from headwater.cli.wording import inert
+from headwater.model.errors import HeadwaterError
+
+
+class _Root(Commands):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HeadwaterError as error:
+            raise click.ClickException(inert(str(error))) from None
+
+
+@click.group(
+    cls=_Root,
+    commands=[up, run, check],
+    aliases={"datasets": "assets"},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="headwater", message="%(version)s")
+def main() -> None:
+    """A data-aware scheduler that runs Airflow DAG files unchanged."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,0 +1,93 @@
+"""How values read on a terminal. Users' text never reaches one as an escape sequence."""
+
+import json
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+from headwater.model.base import utc
+from headwater.model.findings import Finding, LoadError
+from headwater.model.runs import TaskInstance
+
+STATE_COLOURS = {
+    "success": "green",
+    "consumed": "green",
+    "running": "cyan",
+    "failed": "red",
+    "upstream_failed": "red",
+    "broken": "red",
+    "skipped": "magenta",
+    "deferred": "blue",
+    "up_for_reschedule": "blue",
+    "up_for_retry": "yellow",
+    "pending": "yellow",
+    "dropped": "yellow",
+    "paused": "yellow",
+}
+
+# Control characters but tab and newline, bidirectional overrides, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """The text with whatever a terminal would act on spelled out."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit_chars: int = 300) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit_chars else f"{line[: limit_chars - 3]}..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Iterable[str], limit: int = 5) -> str:
+    listed = list(names)
+    rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def elapsed(start: datetime | None, end: datetime | None) -> str:
+    return duration((end - start).total_seconds()) if start and end else ""
+
+
+def moment(value: datetime) -> str:
+    return f"{utc(value):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def cell(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case datetime():
+            return moment(value)
+        case dict():
+            return json.dumps(value, ensure_ascii=False, default=str) if value else ""
+        case list() | tuple():
+            return ", ".join(cell(each) for each in value)
+    return str(value)
+
+
+def instance_name(instance: TaskInstance) -> str:
+    index = f"[{instance.map_index}]" if instance.map_index >= 0 else ""
+    iteration = f" (iteration {instance.iteration})" if instance.iteration else ""
+    return f"{instance.task_id}{index}{iteration}"
+
+
+def place(problem: Finding | LoadError) -> str:
+    """`file:line: `, as editors link it, or nothing."""
+    if problem.file is None:
+        return ""
+    return f"{problem.file}:{problem.line}: " if problem.line else f"{problem.file}: "

@@ -1,0 +1,66 @@
+"""Checks the JSON objects that users hand over, such as a run's conf and an event's extra."""
+
+import json
+import math
+from typing import Any
+
+from headwater.model.errors import InvalidError
+from headwater.model.limits import MAX_JSON_DEPTH
+
+
+def parse_json(text: str | bytes, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise InvalidError(f"{what} is not JSON: {error.msg} at {where}.") from None
+    except RecursionError:
+        raise _too_deep(what) from None
+    except ValueError as error:
+        raise InvalidError(f"{what} is not JSON: {error}.") from None
+
+
+def checked_object(value: object, what: str, max_bytes: int) -> dict[str, Any]:
+    """`value`, if it is a JSON object within the limits that every store can hold."""
+    if not isinstance(value, dict):
+        raise InvalidError(f'{what} must be a JSON object, such as {{"rows": 10}}.')
+    level: list[object] = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        level = [child for each in level for child in _children(each, what)]
+    if level:
+        raise _too_deep(what)
+    size = len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+    if size > max_bytes:
+        raise InvalidError(
+            f"{what} is {size:,} bytes, past the limit of {max_bytes:,}. "
+            "Store the data elsewhere, and pass its address."
+        )
+    return value
+
+
+def check_text(text: str, what: str, max_chars: int | None = None) -> None:
+    if max_chars is not None and len(text) > max_chars:
+        raise InvalidError(f"{what} has {len(text):,} characters, past the limit of {max_chars:,}.")
+    if "\0" in text:
+        raise InvalidError(f"{what} holds a NUL character, which cannot be stored. Remove it.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InvalidError(f"{what} is not valid Unicode. Send it as UTF-8.") from None
+
+
+def _children(value: object, what: str) -> list[object]:
+    match value:
+        case dict():
+            return [*value, *value.values()]
+        case list() | tuple():
+            return list(value)
+        case str():
+            check_text(value, what)
+        case float() if not math.isfinite(value):
+            raise InvalidError(f"{what} holds {value}, which JSON does not have. Use null.")
+    return []
+
+
+def _too_deep(what: str) -> InvalidError:
+    return InvalidError(f"{what} is nested deeper than the limit of {MAX_JSON_DEPTH} levels.")
