@@ -1,0 +1,36 @@
+"""Where logs lie, under the home. Ids are quoted, so that none can lead out of the folder."""
+
+import hashlib
+from urllib.parse import quote
+
+from headwater.model.runs import Run, TaskInstance
+
+_MAX_NAME_BYTES = 200
+
+
+def _folder(label: str, name: str) -> str:
+    quoted = quote(name, safe=":+")
+    if len(quoted) > _MAX_NAME_BYTES:
+        quoted = f"{quoted[:_MAX_NAME_BYTES]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    return f"{label}={quoted}"
+
+
+def _run_folder(home: str, run: Run) -> str:
+    return f"{home}/logs/{_folder('dag_id', run.dag_id)}/{_folder('run_id', run.run_id)}"
+
+
+def task_log(home: str, run: Run, instance: TaskInstance, try_number: int | None = None) -> str:
+    parts = [_run_folder(home, run), _folder("task_id", instance.task_id)]
+    if instance.iteration:
+        parts.append(f"iteration={instance.iteration}")
+    if instance.map_index >= 0:
+        parts.append(f"map_index={instance.map_index}")
+    return "/".join([*parts, f"attempt={try_number or instance.try_number}.log"])
+
+
+def callback_log(home: str, run: Run) -> str:
+    return f"{_run_folder(home, run)}/callbacks.log"
+
+
+def watcher_log(home: str, uri: str) -> str:
+    return f"{home}/logs/watchers/{_folder('asset', uri)}.log"

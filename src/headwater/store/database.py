@@ -1,0 +1,182 @@
+"""Connections and transactions.
+
+Writers take turns: `BEGIN IMMEDIATE` on SQLite, one advisory lock on PostgreSQL. So a write
+transaction sees every earlier commit and no later one, on both, and verbs need no row locks.
+"""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from headwater.model.base import decode, encode
+from headwater.model.errors import HeadwaterError, UnavailableError
+from headwater.store import bells
+from headwater.store.cipher import Cipher
+
+_WRITE_LOCK = 0x48575F57
+_WAIT_SECONDS = 30
+_IDS_PER_STATEMENT = 5000
+
+Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+def in_batches(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """Pieces small enough for an `IN` list on either database."""
+    for start in range(0, len(values), _IDS_PER_STATEMENT):
+        yield values[start : start + _IDS_PER_STATEMENT]
+
+
+class Transaction:
+    """What every store verb takes first."""
+
+    def __init__(self, connection: sa.Connection, cipher: Cipher) -> None:
+        self.connection = connection
+        self.cipher = cipher
+        self.nudged = False
+
+    def execute(
+        self, statement: sa.Executable, parameters: Parameters | None = None
+    ) -> sa.CursorResult[Any]:
+        return self.connection.execute(statement, parameters)
+
+    def upsert(self, table: sa.Table, values: Mapping[str, Any]) -> None:
+        """Insert a row, or replace the given columns of the one with its primary key."""
+        same_key = [column == values[column.name] for column in table.primary_key]
+        if not self.execute(table.update().where(*same_key).values(values)).rowcount:
+            self.execute(table.insert(), values)
+
+    @contextlib.contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Undo only this block if it raises."""
+        with self.connection.begin_nested():
+            yield
+
+
+class Database:
+    def __init__(self, url: str, cipher: Cipher) -> None:
+        parsed = _parse(url)
+        self.cipher = cipher
+        self.label = parsed.render_as_string(hide_password=True)
+        self.sqlite_file: Path | None = None
+        if parsed.get_backend_name() == "sqlite":
+            self.sqlite_file = Path(parsed.database or "")
+            self.label = str(self.sqlite_file)
+        self.engine = _sqlite_engine(parsed) if self.sqlite_file else _postgres_engine(parsed)
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """Commits durably when the block ends, then wakes the scheduler if it was nudged."""
+        lock = f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+        with self._begin("BEGIN IMMEDIATE" if self.sqlite_file else lock) as tx:
+            yield tx
+            bell = bells.prepare_ring(tx.connection) if tx.nudged else None
+            tx.connection.commit()
+        if bell:
+            bells.ring(bell)
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """One consistent snapshot. It neither waits for writers nor holds them up."""
+        snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+        with self._begin("BEGIN" if self.sqlite_file else snapshot) as tx:
+            yield tx
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextlib.contextmanager
+    def _begin(self, opening: str) -> Iterator[Transaction]:
+        with self.outages(), self._connect(opening) as connection:
+            yield Transaction(connection, self.cipher)
+
+    def _connect(self, opening: str, again: bool = True) -> sa.Connection:
+        """A pooled connection may have died unseen; nothing is lost by taking another."""
+        connection = self.engine.connect()
+        try:
+            connection.exec_driver_sql(opening)
+        except sa.exc.DBAPIError as error:
+            connection.close()
+            if again and error.connection_invalidated:
+                return self._connect(opening, again=False)
+            raise
+        return connection
+
+    @contextlib.contextmanager
+    def outages(self) -> Iterator[None]:
+        """Turn a store that is away, full, locked or damaged into an error for the user."""
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            passing = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+            cause = str(error.orig).strip().partition("\n")[0]
+            if passing or error.connection_invalidated:
+                raise UnavailableError(f"The store {self.label} is not usable: {cause}") from error
+            if type(error.orig) is sqlite3.DatabaseError:
+                raise HeadwaterError(f"The store {self.label} cannot be read: {cause}") from error
+            raise
+
+
+def _parse(url: str) -> sa.URL:
+    try:
+        parsed = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        raise HeadwaterError(
+            "The database URL is malformed. Write it like postgresql://user:password@host/name."
+        ) from None
+    backend = parsed.get_backend_name()
+    if backend in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if backend == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed.set(drivername="sqlite")
+    raise HeadwaterError(
+        f"The database URL {parsed.render_as_string()} cannot be used. "
+        "Headwater keeps its store in a SQLite file or in PostgreSQL."
+    )
+
+
+def _engine(url: sa.URL, **connect_args: Any) -> sa.Engine:
+    return sa.create_engine(
+        url,
+        connect_args=connect_args,
+        json_serializer=lambda value: encode(value).decode(),
+        json_deserializer=lambda text: decode(text, Any),
+        max_overflow=64,
+    )
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    engine = _engine(url, isolation_level=None, timeout=_WAIT_SECONDS)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        # In WAL mode only FULL syncs each commit, and on macOS only fullfsync reaches the disk.
+        for pragma in ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres_engine(url: sa.URL) -> sa.Engine:
+    try:
+        engine = _engine(url, connect_timeout=10)
+    except ImportError:
+        raise HeadwaterError(
+            "PostgreSQL needs the psycopg package. Install Headwater's `postgres` extra."
+        ) from None
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # The idle limit frees the write lock if its holder is frozen.
+        connection.execute(
+            f"SET idle_in_transaction_session_timeout = '{2 * _WAIT_SECONDS}s';"
+            f"SET lock_timeout = '{_WAIT_SECONDS}s'; SET TIME ZONE 'UTC';"
+            "SELECT set_config('synchronous_commit', 'on', false)"
+            " WHERE current_setting('synchronous_commit') = 'off'"
+        )
+        connection.commit()
+
+    return engine

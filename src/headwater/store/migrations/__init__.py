@@ -1,0 +1,60 @@
+"""Bringing a store to the current format, with Alembic."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from headwater.model.errors import HeadwaterError
+from headwater.store.database import Database, Transaction
+
+REVISIONS = ("0001",)
+"""Oldest first. Listed here so that opening a current store need not import Alembic."""
+
+
+def migrate(database: Database) -> None:
+    """Upgrade in one transaction, under the write lock. A store that is not ours is left alone."""
+    with database.read() as tx:
+        if _revision(tx, database.label) == REVISIONS[-1]:
+            return
+    if database.sqlite_file:
+        _use_wal(database)
+    with database.write() as tx:
+        if _revision(tx, database.label) != REVISIONS[-1]:
+            _upgrade(tx)
+
+
+def _revision(tx: Transaction, label: str) -> str | None:
+    tables = set(sa.inspect(tx.connection).get_table_names())
+    found: str | None = None
+    if "alembic_version" in tables:
+        found = tx.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
+    if found in REVISIONS or (found is None and not tables & {"dag", "dag_run"}):
+        return found
+    if "delivery" in tables:
+        raise HeadwaterError(
+            f"The store {label} has format {found}, from a newer release of Headwater; this one "
+            f"knows formats up to {REVISIONS[-1]}. It was left untouched. Upgrade Headwater."
+        )
+    raise HeadwaterError(
+        f"The database {label} belongs to another program, such as Airflow. It was left "
+        "untouched. Give Headwater a database of its own."
+    )
+
+
+def _use_wal(database: Database) -> None:
+    """Changing the journal mode does not wait for other openers, so they queue on a file."""
+    import fcntl
+
+    with open(f"{database.sqlite_file}.setup", "w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        with database.outages(), database.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+
+
+def _upgrade(tx: Transaction) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": tx.connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(config, "head")

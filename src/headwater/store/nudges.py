@@ -1,0 +1,43 @@
+"""Notes to the scheduler of what someone else changed, committed with the change."""
+
+import msgspec
+import sqlalchemy as sa
+
+from headwater.model.base import Record
+from headwater.store.database import Transaction
+from headwater.store.schema import nudge
+
+
+class Nudge(Record, frozen=True):
+    """With nothing set, it says that the pools changed."""
+
+    dag_id: str | None = None
+    """The DAG's row changed, or its queued runs or deliveries did."""
+    dag_run_id: int | None = None
+    """This run or its task instances changed. Give `dag_id` too."""
+    event_id: int | None = None
+    variable: str | None = None
+    connection: str | None = None
+
+
+_INSERT = nudge.insert()
+_ANY = sa.select(nudge.c.id).limit(1)
+_ALL = sa.select(*(nudge.c[name] for name in Nudge.__struct_fields__)).order_by(nudge.c.id)
+_DELETE = nudge.delete()
+
+
+def leave_nudge(tx: Transaction, note: Nudge) -> None:
+    tx.execute(_INSERT, msgspec.structs.asdict(note))
+    tx.nudged = True
+
+
+def has_nudges(tx: Transaction) -> bool:
+    return tx.execute(_ANY).first() is not None
+
+
+def take_nudges(tx: Transaction) -> list[Nudge]:
+    notes = [Nudge(*row) for row in tx.execute(_ALL)]
+    if notes:
+        tx.execute(_DELETE)
+    tx.nudged = False
+    return notes

@@ -1,0 +1,25 @@
+"""Processes that may be alive, so that a restart can end those that outlived their scheduler."""
+
+import sqlalchemy as sa
+
+from headwater.model.notices import ProcessId
+from headwater.store.database import Transaction
+from headwater.store.schema import process
+
+_HERE = process.c.hostname == sa.bindparam("host")
+_FORGET = process.delete().where(_HERE, process.c.pid == sa.bindparam("which"))
+_INSERT = process.insert()
+
+
+def note_process(tx: Transaction, hostname: str, started: ProcessId) -> None:
+    forget_process(tx, hostname, started)
+    tx.execute(_INSERT, {"hostname": hostname, "pid": started.pid, "started": started.started})
+
+
+def forget_process(tx: Transaction, hostname: str, ended: ProcessId) -> None:
+    tx.execute(_FORGET, {"host": hostname, "which": ended.pid})
+
+
+def list_processes(tx: Transaction, hostname: str) -> list[ProcessId]:
+    query = sa.select(process.c.pid, process.c.started).where(_HERE)
+    return [ProcessId(*row) for row in tx.execute(query, {"host": hostname})]

@@ -1,0 +1,140 @@
+"""Runs."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from headwater.model.errors import ConflictError
+from headwater.model.queries import GetRuns
+from headwater.model.runs import Run
+from headwater.model.states import RunState, RunType
+from headwater.model.timetables import Interval
+from headwater.store.database import Transaction
+from headwater.store.schema import dag_run
+
+_C = dag_run.c
+RUN_COLUMNS = (
+    *_C["id", "dag_id", "run_id", "run_type", "state", "version_id", "run_after", "queued_at"],
+    *_C["logical_date", "data_interval_start", "data_interval_end", "partition_key"],
+    *_C["partition_date", "conf", "start_date", "end_date", "backfill_id", "clear_number"],
+    _C.reason,
+)
+
+_RUNS = sa.select(*RUN_COLUMNS)
+_OF_DAG = _RUNS.where(_C.dag_id == sa.bindparam("dag_id"))
+_BY_ID = _RUNS.where(_C.id == sa.bindparam("id"))
+_SAME = _OF_DAG.where(_C.run_id == sa.bindparam("run_id"))
+_SAME_DATE = _OF_DAG.where(_C.logical_date == sa.bindparam("logical_date"))
+_INSERT = dag_run.insert().returning(_C.id)
+_MOVE = dag_run.update().where(_C.id == sa.bindparam("which"), _C.state == sa.bindparam("was"))
+_QUEUED_COUNTS = (
+    sa.select(_C.backfill_id, sa.func.count())
+    .where(_C.state == "queued", _C.dag_id == sa.bindparam("dag_id"))
+    .group_by(_C.backfill_id)
+)
+_NEWEST_FIRST = (_C.order_date.desc(), _C.id.desc())
+
+
+def run_from(row: Sequence[Any]) -> Run:
+    """From the values of `RUN_COLUMNS`."""
+    interval = None if row[9] is None else Interval(row[9], row[10])
+    head = (row[0], row[1], row[2], RunType(row[3]), RunState(row[4]), *row[5:9])
+    return Run(*(*head, interval, *row[11:]))
+
+
+def _values(run: Run) -> dict[str, Any]:
+    values = msgspec.structs.asdict(run)
+    del values["id"], values["interval"]
+    return values | {
+        "run_type": run.run_type.value,
+        "state": run.state.value,
+        "order_date": run.order_date,
+        "data_interval_start": run.interval and run.interval.start,
+        "data_interval_end": run.interval and run.interval.end,
+    }
+
+
+def _first(tx: Transaction, query: sa.Executable, **parameters: Any) -> Run | None:
+    row = tx.execute(query, parameters).first()
+    return None if row is None else run_from(row)
+
+
+def create_run(tx: Transaction, run: Run) -> Run:
+    """Only the row. `scheduler.launching.launch_run` adds all that goes with it."""
+    return msgspec.structs.replace(run, id=tx.execute(_INSERT, _values(run)).scalar_one())
+
+
+def move_run(tx: Transaction, old: Run, new: Run) -> None:
+    changed = tx.execute(_MOVE, {"which": old.id, "was": old.state.value, **_values(new)})
+    if changed.rowcount != 1:
+        raise ConflictError(f"Run {old.run_id!r} of {old.dag_id!r} is no longer {old.state}.")
+
+
+def get_run(tx: Transaction, dag_run_id: int) -> Run | None:
+    return _first(tx, _BY_ID, id=dag_run_id)
+
+
+def find_run(
+    tx: Transaction, dag_id: str, run_id: str, logical_date: datetime | None = None
+) -> Run | None:
+    """The run with this id, or else with this logical date: what a new run would clash with."""
+    found = _first(tx, _SAME, dag_id=dag_id, run_id=run_id)
+    if found is None and logical_date is not None:
+        return _first(tx, _SAME_DATE, dag_id=dag_id, logical_date=logical_date)
+    return found
+
+
+def search_runs(tx: Transaction, wanted: GetRuns) -> list[Run]:
+    """`before` and `after` exclude the moment itself."""
+    query = _RUNS.where(_C.dag_id == wanted.dag_id)
+    if wanted.run_ids is not None:
+        query = query.where(_C.run_id.in_(wanted.run_ids))
+    if wanted.logical_dates is not None:
+        query = query.where(_C.logical_date.in_(wanted.logical_dates))
+    if wanted.states is not None:
+        query = query.where(_C.state.in_([state.value for state in wanted.states]))
+    if wanted.before is not None:
+        query = query.where(_C.order_date < wanted.before)
+    if wanted.after is not None:
+        query = query.where(_C.order_date > wanted.after)
+    order = (_C.order_date, _C.id) if wanted.ascending else _NEWEST_FIRST
+    return [run_from(row) for row in tx.execute(query.order_by(*order).limit(wanted.limit))]
+
+
+def runs_in_state(tx: Transaction, *states: RunState) -> list[Run]:
+    """Of every DAG, in the order of their making."""
+    query = _RUNS.where(_C.state.in_([state.value for state in states])).order_by(_C.id)
+    return [run_from(row) for row in tx.execute(query)]
+
+
+def count_queued_runs(tx: Transaction, dag_id: str) -> dict[int | None, int]:
+    """By backfill; None for the runs that belong to none."""
+    return {row[0]: row[1] for row in tx.execute(_QUEUED_COUNTS, {"dag_id": dag_id})}
+
+
+def queued_runs(
+    tx: Transaction, dag_id: str, backfill_id: int | None, limit: int, backwards: bool = False
+) -> list[Run]:
+    """Those whose `run_after` has come by their queueing go first, then in order of date."""
+    query = _RUNS.where(_C.state == "queued", _C.dag_id == dag_id, _C.backfill_id == backfill_id)
+    later = sa.case((_C.run_after > _C.queued_at, _C.run_after), else_=None).asc().nulls_first()
+    order = _NEWEST_FIRST if backwards else (later, _C.order_date, _C.id)
+    return [run_from(row) for row in tx.execute(query.order_by(*order).limit(limit))]
+
+
+def previous_run(tx: Transaction, run: Run) -> Run | None:
+    """The run before, for `depends_on_past`.
+
+    Queued runs are passed over: one may need the very place that `run` holds. A clock's run
+    looks past manual ones, as on Airflow.
+    """
+    earlier = sa.or_(
+        _C.order_date < run.order_date, sa.and_(_C.order_date == run.order_date, _C.id < run.id)
+    )
+    query = _RUNS.where(_C.dag_id == run.dag_id, earlier, _C.state != "queued")
+    if run.run_type is RunType.SCHEDULED:
+        query = query.where(_C.run_type.not_in(["manual", "operator_triggered"]))
+    return _first(tx, query.order_by(*_NEWEST_FIRST).limit(1))

@@ -1,0 +1,326 @@
+"""The tables. `dag_run`, `task_instance`, `asset` and `asset_event` keep Airflow's column names."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, Table, Text
+
+from headwater.model.definitions import DagDefinition, Schedule
+from headwater.model.findings import Finding, LoadError
+from headwater.model.partitions import Route
+from headwater.model.runs import TaskInstance
+from headwater.model.timetables import Tick
+from headwater.store.columns import Encoded, Id, Moment, Prose
+
+metadata = sa.MetaData()
+
+
+def _id() -> Column[int]:
+    return Column("id", Id, primary_key=True)
+
+
+def _required(name: str, kind: Any, *more: Any) -> Column[Any]:
+    return Column(name, kind, *more, nullable=False)
+
+
+dag_file = Table(
+    "dag_file",
+    metadata,
+    Column("file", Text, primary_key=True),
+    _required("errors", Encoded(tuple[LoadError, ...])),
+    _required("findings", Encoded(tuple[Finding, ...])),
+    _required("loaded_at", Moment),
+)
+
+dag_source = Table(
+    "dag_source",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _required("text", Prose),
+)
+
+dag_version = Table(
+    "dag_version",
+    metadata,
+    _id(),
+    _required("dag_id", Text),
+    _required("digest", Text),
+    _required("definition", Encoded(DagDefinition)),
+    _required("source_digest", Text, ForeignKey("dag_source.digest")),
+    _required("created_at", Moment),
+    Index("dag_version_digest", "dag_id", "digest", unique=True),
+)
+
+dag = Table(
+    "dag",
+    metadata,
+    Column("dag_id", Text, primary_key=True),
+    _required("file", Text),
+    _required("version_id", Id, ForeignKey("dag_version.id")),
+    _required("is_paused", Boolean),
+    _required("status", Text),
+    Column("status_since", Moment),
+    _required("dialect", Text),
+    _required("schedule", Encoded(Schedule)),
+    Column("last_tick", Encoded(Tick)),
+    Column("next_tick", Encoded(Tick)),
+    Column("clock_error", Prose),
+)
+
+asset = Table(
+    "asset",
+    metadata,
+    _id(),
+    _required("uri", Text),
+    _required("name", Text),
+    _required("group", Text),
+    _required("extra", sa.JSON),
+    _required("created_at", Moment),
+    _required("updated_at", Moment),
+    Index("asset_uri", "uri", unique=True),
+    Index("asset_name", "name"),
+)
+
+# `role` is schedule, outlet or inlet; `kind` is uri, name or alias. A schedule has no task.
+asset_link = Table(
+    "asset_link",
+    metadata,
+    Column("dag_id", Text, ForeignKey("dag.dag_id"), primary_key=True),
+    Column("role", Text, primary_key=True),
+    Column("task_id", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+    Index("asset_link_target", "target", "role"),
+)
+
+backfill = Table(
+    "backfill",
+    metadata,
+    _id(),
+    _required("dag_id", Text, ForeignKey("dag.dag_id")),
+    _required("from_date", Moment),
+    _required("to_date", Moment),
+    _required("max_active_runs", Integer),
+    _required("backwards", Boolean),
+    _required("created_at", Moment),
+)
+
+dag_run = Table(
+    "dag_run",
+    metadata,
+    _id(),
+    _required("dag_id", Text, ForeignKey("dag.dag_id")),
+    _required("run_id", Text),
+    _required("run_type", Text),
+    _required("state", Text),
+    _required("version_id", Id, ForeignKey("dag_version.id")),
+    _required("run_after", Moment),
+    _required("order_date", Moment),
+    _required("queued_at", Moment),
+    Column("logical_date", Moment),
+    Column("execution_date", Moment, sa.Computed("logical_date", persisted=True)),
+    Column("data_interval_start", Moment),
+    Column("data_interval_end", Moment),
+    Column("partition_key", Text),
+    Column("partition_date", Moment),
+    _required("conf", sa.JSON),
+    Column("start_date", Moment),
+    Column("end_date", Moment),
+    Column("backfill_id", Id, ForeignKey("backfill.id")),
+    _required("clear_number", Integer),
+    Column("reason", Prose),
+    Index("dag_run_name", "dag_id", "run_id", unique=True),
+    Index("dag_run_logical_date", "dag_id", "logical_date", unique=True),
+    Index("dag_run_order", "dag_id", "order_date", "id"),
+    Index("dag_run_state", "state", "dag_id", "backfill_id", "order_date"),
+    sqlite_autoincrement=True,
+)
+
+task_instance = Table(
+    "task_instance",
+    metadata,
+    _id(),
+    _required("dag_run_id", Id, ForeignKey("dag_run.id")),
+    _required("dag_id", Text),
+    _required("run_id", Text),
+    _required("task_id", Text),
+    _required("map_index", Integer),
+    _required("iteration", Integer),
+    Column("state", Text),
+    _required("try_number", Integer),
+    _required("max_tries", Integer),
+    _required("attempt", Integer),
+    _required("resuming", Boolean),
+    Column("queued_dttm", Moment),
+    Column("start_date", Moment),
+    Column("end_date", Moment),
+    Column("duration", Float),
+    Column("wake_at", Moment),
+    Column("result_length", Integer),
+    Column("skips", Encoded(tuple[str, ...])),
+    _required("loops_again", Boolean),
+    Column("reason", Prose),
+    _required("operator", Text),
+    _required("pool", Text),
+    _required("queue", Text),
+    _required("priority_weight", sa.BigInteger),
+    Column("rendered_map_index", Prose),
+    Index("task_instance_name", "dag_run_id", "task_id", "iteration", "map_index", unique=True),
+    sqlite_autoincrement=True,
+)
+
+
+def _owner() -> Column[int]:
+    return Column("task_instance_id", Id, ForeignKey("task_instance.id"), primary_key=True)
+
+
+# A process that may still be alive. The row outlives a clear, until the process is seen to end.
+process = Table(
+    "process",
+    metadata,
+    Column("hostname", Text, primary_key=True),
+    Column("pid", Integer, primary_key=True, autoincrement=False),
+    _required("started", sa.Double),
+)
+
+# Encrypted, as a trigger's arguments may hold secrets.
+deferral = Table("deferral", metadata, _owner(), _required("sealed", Text))
+
+rendered_fields = Table(
+    "rendered_fields", metadata, _owner(), _required("fields", Encoded(dict[str, Any]))
+)
+
+xcom = Table(
+    "xcom", metadata, _owner(), Column("key", Prose, primary_key=True), _required("value", Text)
+)
+
+asset_event = Table(
+    "asset_event",
+    metadata,
+    _id(),
+    _required("asset_id", Id, ForeignKey("asset.id")),
+    _required("timestamp", Moment),
+    _required("extra", sa.JSON),
+    _required("source_aliases", Encoded(tuple[str, ...])),
+    Column("partition_key", Text),
+    Column("partition_date", Moment),
+    Column("source_dag_run_id", Id, ForeignKey("dag_run.id")),
+    Column("source_dag_id", Text),
+    Column("source_run_id", Text),
+    Column("source_task_id", Text),
+    _required("source_map_index", Integer),
+    Index("asset_event_asset", "asset_id", "id"),
+    Index("asset_event_source", "source_dag_run_id"),
+    sqlite_autoincrement=True,
+)
+
+alias_event = Table(
+    "alias_event",
+    metadata,
+    Column("alias", Text, primary_key=True),
+    Column("event_id", Id, ForeignKey("asset_event.id"), primary_key=True),
+)
+
+delivery = Table(
+    "delivery",
+    metadata,
+    _id(),
+    _required("event_id", Id, ForeignKey("asset_event.id")),
+    _required("dag_id", Text, ForeignKey("dag.dag_id")),
+    _required("state", Text),
+    Column("key", Text),
+    Column("route", Encoded(Route)),
+    Column("dag_run_id", Id, ForeignKey("dag_run.id")),
+    Column("reason", Prose),
+    Column("settled_at", Moment),
+    sa.CheckConstraint(
+        "(state = 'pending' AND dag_run_id IS NULL AND reason IS NULL)"
+        " OR (state = 'consumed' AND dag_run_id IS NOT NULL AND reason IS NULL)"
+        " OR (state = 'dropped' AND dag_run_id IS NULL AND reason IS NOT NULL)",
+        name="delivery_accounted_for",
+    ),
+    Index("delivery_state", "dag_id", "state", "id"),
+    Index("delivery_run", "dag_run_id"),
+    Index("delivery_event", "event_id"),
+    sqlite_autoincrement=True,
+)
+
+# Callbacks that are owed: a run's, a deadline's (its index) or a lost task's.
+callback = Table(
+    "callback",
+    metadata,
+    _id(),
+    _required("dag_run_id", Id, ForeignKey("dag_run.id")),
+    _required("due_at", Moment),
+    _required("reason", Prose),
+    Column("deadline", Integer),
+    Column("instance", Encoded(TaskInstance)),
+    Index("callback_run", "dag_run_id"),
+    sqlite_autoincrement=True,
+)
+
+nudge = Table(
+    "nudge",
+    metadata,
+    _id(),
+    Column("dag_id", Text),
+    Column("dag_run_id", Id),
+    Column("event_id", Id),
+    Column("variable", Text),
+    Column("connection", Text),
+)
+
+lease = Table(
+    "lease",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("holder", Text),
+    _required("hostname", Text),
+    _required("pid", Integer),
+    _required("heartbeat_at", Moment),
+    _required("ready", Boolean),
+    _required("bell", Text),
+)
+
+variable = Table(
+    "variable",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("sealed", Text),
+    Column("description", Prose),
+)
+
+connection = Table(
+    "connection",
+    metadata,
+    Column("conn_id", Text, primary_key=True),
+    _required("sealed", Text),
+)
+
+slot_pool = Table(
+    "slot_pool",
+    metadata,
+    Column("pool", Text, primary_key=True),
+    _required("slots", Integer),
+    _required("description", Prose),
+    _required("include_deferred", Boolean),
+)
+
+account = Table(
+    "account",
+    metadata,
+    Column("username", Text, primary_key=True),
+    _required("password_hash", Text),
+    _required("created_at", Moment),
+)
+
+# `scope` is task or asset, and `owner_id` the id of that task instance or asset.
+stored_state = Table(
+    "stored_state",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("owner_id", Id, primary_key=True, autoincrement=False),
+    Column("key", Prose, primary_key=True),
+    _required("value", Text),
+    Column("expires_at", Moment),
+)

@@ -1,0 +1,140 @@
+"""Task instances, and what their attempts leave behind."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from headwater.model.base import decode, encode
+from headwater.model.definitions import TaskDefinition
+from headwater.model.errors import ConflictError
+from headwater.model.runs import Run, TaskInstance
+from headwater.model.states import TaskState, is_legal
+from headwater.model.waits import Deferral
+from headwater.store.database import Transaction
+from headwater.store.schema import deferral, rendered_fields, task_instance
+
+_C = task_instance.c
+_INSTANCES = sa.select(
+    *_C["id", "dag_run_id", "task_id", "map_index", "iteration", "state", "try_number"],
+    *_C["max_tries", "attempt", "resuming", "queued_dttm", "start_date", "end_date", "wake_at"],
+    *_C["result_length", "skips", "loops_again", "reason"],
+).order_by(_C.id)
+_OF_RUN = _INSTANCES.where(_C.dag_run_id == sa.bindparam("dag_run_id"))
+_INSERT = task_instance.insert().returning(_C.id, _C.task_id, _C.iteration, _C.map_index)
+_MOVE = task_instance.update().where(
+    _C.id == sa.bindparam("which"),
+    sa.func.coalesce(_C.state, "none") == sa.bindparam("was"),
+    _C.attempt == sa.bindparam("fence"),
+)
+_DEFERRAL = sa.select(deferral.c.sealed).where(deferral.c.task_instance_id == sa.bindparam("id"))
+_RENDERED = sa.select(rendered_fields.c.fields).where(
+    rendered_fields.c.task_instance_id == sa.bindparam("id")
+)
+
+
+def _instance(row: Sequence[Any]) -> TaskInstance:
+    return TaskInstance(
+        *(*row[:5], TaskState(row[5] or "none"), *row[6:15], row[15] or (), *row[16:])
+    )
+
+
+def _values(instance: TaskInstance) -> dict[str, Any]:
+    start, end = instance.start_date, instance.end_date
+    return {
+        "map_index": instance.map_index,
+        "state": None if instance.state is TaskState.NONE else instance.state.value,
+        "try_number": instance.try_number,
+        "max_tries": instance.max_tries,
+        "attempt": instance.attempt,
+        "resuming": instance.resuming,
+        "queued_dttm": instance.queued_at,
+        "start_date": start,
+        "end_date": end,
+        "duration": (end - start).total_seconds() if start and end else None,
+        "wake_at": instance.wake_at,
+        "result_length": instance.result_length,
+        "skips": instance.skips or None,
+        "loops_again": instance.loops_again,
+        "reason": instance.reason,
+    }
+
+
+def create_instances(
+    tx: Transaction,
+    run: Run,
+    instances: Sequence[TaskInstance],
+    tasks: Mapping[str, TaskDefinition],
+) -> list[TaskInstance]:
+    """Gives them back with their ids."""
+    if not instances:
+        return []
+    rows = [_new_row(run, instance, tasks[instance.task_id]) for instance in instances]
+    ids = {tuple(row[1:]): row[0] for row in tx.execute(_INSERT, rows)}
+    return [
+        msgspec.structs.replace(i, id=ids[i.task_id, i.iteration, i.map_index], dag_run_id=run.id)
+        for i in instances
+    ]
+
+
+def _new_row(run: Run, instance: TaskInstance, task: TaskDefinition) -> dict[str, Any]:
+    return _values(instance) | {
+        "dag_run_id": run.id,
+        "dag_id": run.dag_id,
+        "run_id": run.run_id,
+        "task_id": instance.task_id,
+        "iteration": instance.iteration,
+        "operator": task.operator,
+        "pool": task.pool,
+        "queue": task.queue,
+        "priority_weight": task.priority,
+    }
+
+
+def move_instances(tx: Transaction, moves: Sequence[tuple[TaskInstance, TaskInstance]]) -> None:
+    """Write each (old, new), provided that the stored state and attempt are still the old."""
+    if not moves:
+        return
+    for old, new in moves:
+        if not is_legal(old.state, new.state):
+            raise ValueError(f"Task {old.task_id!r} cannot go from {old.state} to {new.state}")
+    rows = [
+        {"which": old.id, "was": old.state.value, "fence": old.attempt, **_values(new)}
+        for old, new in moves
+    ]
+    if tx.execute(_MOVE, rows).rowcount != len(rows):
+        names = ", ".join(sorted({old.task_id for old, _ in moves})[:5])
+        raise ConflictError(f"A task instance was changed by someone else (one of: {names}).")
+
+
+def list_instances(
+    tx: Transaction, dag_run_id: int, task_ids: Collection[str] | None = None
+) -> list[TaskInstance]:
+    query = _OF_RUN if task_ids is None else _OF_RUN.where(_C.task_id.in_(task_ids))
+    return [_instance(row) for row in tx.execute(query, {"dag_run_id": dag_run_id})]
+
+
+def keep_deferral(tx: Transaction, instance_id: int, record: Deferral) -> None:
+    sealed = tx.cipher.seal(encode(record).decode())
+    tx.upsert(deferral, {"task_instance_id": instance_id, "sealed": sealed})
+
+
+def get_deferral(tx: Transaction, instance_id: int) -> Deferral | None:
+    """The latest one. It only counts while the instance is `resuming`."""
+    sealed = tx.execute(_DEFERRAL, {"id": instance_id}).scalar()
+    return None if sealed is None else decode(tx.cipher.unseal(sealed), Deferral)
+
+
+def keep_rendered(
+    tx: Transaction, instance_id: int, fields: Mapping[str, Any], map_label: str | None
+) -> None:
+    if fields:
+        tx.upsert(rendered_fields, {"task_instance_id": instance_id, "fields": fields})
+    if map_label is not None:
+        same = _C.id == instance_id
+        tx.execute(task_instance.update().where(same).values(rendered_map_index=map_label))
+
+
+def get_rendered(tx: Transaction, instance_id: int) -> dict[str, Any]:
+    return tx.execute(_RENDERED, {"id": instance_id}).scalar() or {}
