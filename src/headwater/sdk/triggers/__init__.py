@@ -1,0 +1,1 @@
+"""Triggers: what a deferred task or a watched asset waits for."""
