@@ -1,0 +1,110 @@
+"""What Airflow has and Headwater does not, and the way round each."""
+
+from headwater.sdk.gaps import ORM, Gap
+
+SUBDAG = Gap("subdag", "Headwater has no SubDAGs", "Put the tasks in a TaskGroup.")
+HUMAN = Gap(
+    "human-input",
+    "Headwater has no human-in-the-loop operators",
+    "Wait with a sensor on a Variable that a person sets, or schedule the rest on an asset "
+    "whose event a person posts.",
+)
+WEB = Gap(
+    "ui-plugin",
+    "Headwater's pages cannot be extended, and Airflow's web server is not here",
+    "Serve the view as an application of its own.",
+)
+LISTENER = Gap(
+    "listener",
+    "Headwater does not call listeners or cluster policies",
+    "Use callbacks such as on_success_callback, given to every task through default_args.",
+)
+SECRETS = Gap(
+    "secrets-backend",
+    "Headwater does not use secrets back ends",
+    "Use Variable.get and Connection.get, which read the store and the AIRFLOW_VAR_* and "
+    "AIRFLOW_CONN_* environment variables.",
+)
+TELEMETRY = Gap(
+    "telemetry",
+    "Headwater does not collect Airflow's traces or hook lineage",
+    "Call your tracing library directly, and declare lineage with inlets and outlets.",
+)
+INTERNAL = Gap(
+    "airflow-internal",
+    "it is part of Airflow's own machinery, which Headwater replaces",
+    "Use the names in airflow.sdk, the headwater command or the REST API.",
+)
+PROVIDER = Gap(
+    "provider",
+    "it belongs to a provider, and only the standard provider is built in",
+    "Call the service's own client library from a @task.",
+)
+
+PACKAGES: dict[str, Gap] = {
+    "airflow.operators.subdag": SUBDAG,
+    "airflow.operators.subdag_operator": SUBDAG,
+    "airflow.operators.generic_transfer": PROVIDER,
+    "airflow.providers.standard.operators.hitl": HUMAN,
+    "airflow.providers.standard.triggers.hitl": HUMAN,
+    "airflow.providers.standard.utils.hitl": HUMAN,
+    "airflow.sdk.execution_time.hitl": HUMAN,
+    "airflow.sdk.bases.secrets_backend": SECRETS,
+    "airflow.sdk.execution_time.cache": SECRETS,
+    "airflow.secrets": SECRETS,
+    "airflow.lineage.backend": TELEMETRY,
+    "airflow.lineage.hook": TELEMETRY,
+    "airflow.sdk.lineage": TELEMETRY,
+    "airflow.sdk.listener": LISTENER,
+    "airflow.utils.sqlalchemy": ORM,
+    "airflow.utils.db_cleanup": ORM,
+    **{f"airflow.{name}": WEB for name in ("api_connexion", "api_fastapi", "auth", "www")},
+    **{f"airflow.{name}": LISTENER for name in ("listeners", "policies")},
+    **{f"airflow.{name}": TELEMETRY for name in ("metrics", "observability", "sentry", "traces")},
+    **{
+        f"airflow.models.{name}": ORM
+        for name in """backfill crypto dag_version dagbundle dagcode dagpickle dagwarning deadline
+            errors log pool renderedtifields serialized_dag slamiss taskfail taskinstancehistory
+            tasklog taskmap taskreschedule trigger""".split()  # noqa: SIM905
+    },
+    **{
+        f"airflow.{name}": INTERNAL
+        for name in """api assets callbacks cli compat config_templates dag_processing
+            datasets.manager executors io.store jobs kubernetes logging_config migrations
+            models.expandinput providers_manager sdk.api sdk.execution_time.supervisor
+            sdk.execution_time.lazy_sequence sdk.serde security serialization ti_deps utils.cli
+            utils.code_utils utils.dot_renderer utils.log.file_task_handler utils.log.log_reader
+            utils.operator_resources utils.platform utils.process_utils utils.python_virtualenv
+            utils.retries utils.setup_teardown""".split()  # noqa: SIM905
+    },
+}
+"""Every name in these, at any depth, imports as a stand-in unless a table lists it."""
+
+NAMES: dict[str, Gap] = {
+    **dict.fromkeys(
+        """AssetActive AssetAliasModel AssetDagRunQueue AssetModel Base DagModel DagOwnerAttributes
+        DagPickle DagRunNote DagScheduleAssetReference DagScheduleDatasetReference DagTag
+        DagWarning DatasetAliasModel DatasetDagRunQueue DatasetModel DbCallbackRequest ImportError
+        Job Log Pool RenderedTaskInstanceFields SQL_ALCHEMY_CONN SlaMiss TaskFail
+        TaskInstanceNote TaskOutletAssetReference TaskOutletDatasetReference TaskReschedule
+        Trigger XComModel clear_task_instances engine initdb merge_conn resetdb
+        upgradedb""".split(),  # noqa: SIM905
+        ORM,
+    ),
+    "SecretCache": SECRETS,
+    **dict.fromkeys(("ExternalDagLink", "ExternalTaskSensorLink", "TriggerDagRunLink"), WEB),
+    **dict.fromkeys(("SimpleTaskInstance", "TaskStateTrigger", "SUPERVISOR_COMMS"), INTERNAL),
+}
+"""These import as stand-ins from whichever module they are asked of."""
+
+
+def package_gap(module: str) -> Gap | None:
+    while module:
+        if module in PACKAGES:
+            return PACKAGES[module]
+        module = module.rpartition(".")[0]
+    return None
+
+
+def gap_of(module: str, name: str) -> Gap | None:
+    return package_gap(module) or NAMES.get(name)

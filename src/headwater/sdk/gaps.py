@@ -1,0 +1,61 @@
+"""Things that Airflow has and Headwater lacks: how they are reported, and how they fail."""
+
+from typing import NamedTuple, NoReturn
+
+from headwater.sdk import findings
+
+
+class UnsupportedError(NotImplementedError):
+    """Code used a part of Airflow that Headwater does not have."""
+
+
+class Gap(NamedTuple):
+    code: str
+    cause: str
+    way_round: str
+
+    def report(self, name: str) -> None:
+        findings.report(self.code, f"{name} will fail if it is used: {self.cause}.", self.way_round)
+
+    def refuse(self, name: str) -> NoReturn:
+        raise UnsupportedError(f"{name} is not supported: {self.cause}. {self.way_round}")
+
+
+ORM = Gap(
+    "orm",
+    "task code has no access to Airflow's database sessions and models",
+    "Use ti, dag_run, Variable and Connection, the headwater command, or plain SQL on the "
+    "tables dag_run, task_instance, asset and asset_event.",
+)
+
+
+class StandIn(type):
+    """Takes the place of a missing class, function or object.
+
+    It can be imported, put in annotations, subclassed and asked for attributes, which is all that
+    most files do while they load. Calling it fails with the way round.
+    """
+
+    _name: str
+    _gap: Gap
+
+    @classmethod
+    def of(cls, name: str, gap: Gap) -> "StandIn":
+        return cls(name.rpartition(".")[2], (), {"_name": name, "_gap": gap})
+
+    def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
+        cls._gap.refuse(cls._name)
+
+    def __getattr__(cls, attribute: str) -> "StandIn":
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        return StandIn.of(f"{cls._name}.{attribute}", cls._gap)
+
+    def __getitem__(cls, parameters: object) -> "StandIn":
+        return cls
+
+    def __iter__(cls) -> NoReturn:
+        cls._gap.refuse(cls._name)
+
+    def __repr__(cls) -> str:
+        return f"<{cls._name}, which Headwater does not have>"
