@@ -77,6 +77,7 @@ def _welcome(ready: Ready, settings: Settings) -> str:
         verb = "is" if len(ready.paused) == 1 else "are"
         lines.append(
             f"{counted(len(ready.paused), 'DAG')} {verb} paused. Start one with "
-            f"`headwater dags unpause {ready.paused[0]}{home}`, or all with --all in place of the name."
+            f"`headwater dags unpause {ready.paused[0]}{home}`, "
+            "or all with --all in place of the name."
         )
     return "\n".join(lines) + "\n"

@@ -37,6 +37,9 @@ _READ_BY_RUNNERS = {
         "create_delta_data_intervals",
         "batch_asset_events",
     ),
+    "operators": ("default_deferrable",),
+    "sensors": ("default_timeout",),
+    "standard": ("venv_install_method",),
     "smtp": (
         "smtp_host",
         "smtp_port",

@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from headwater.model.errors import InvalidError
-from headwater.model.limits import MAX_JSON_DEPTH
+from headwater.model.limits import MAX_ID_CHARS, MAX_JSON_DEPTH
 
 
 def parse_json(text: str | bytes, what: str) -> Any:
@@ -47,6 +47,12 @@ def check_text(text: str, what: str, max_chars: int | None = None) -> None:
         text.encode()
     except UnicodeEncodeError:
         raise InvalidError(f"{what} is not valid Unicode. Send it as UTF-8.") from None
+
+
+def check_name(name: str, what: str) -> None:
+    if not name.strip():
+        raise InvalidError(f"{what} cannot be empty.")
+    check_text(name, what, MAX_ID_CHARS)
 
 
 def _children(value: object, what: str) -> list[object]:

@@ -1,0 +1,73 @@
+"""Airflow 2's endpoint for posting an event from outside."""
+
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.concurrency import run_in_threadpool
+
+from headwater.api.problems import problem
+from headwater.api.requests import json_body, require_login
+from headwater.model.errors import InvalidError, NotFoundError
+from headwater.model.events import Event
+from headwater.model.limits import MAX_EXTRA_BYTES
+from headwater.operations.events import post_event
+from headwater.operations.logins import Logins
+from headwater.operations.lookup import asset_with_uri
+from headwater.rules.payloads import checked_object
+from headwater.rules.suggestions import did_you_mean
+from headwater.store.database import Database
+
+_FIELDS = ("dataset_uri", "extra")
+
+
+def dataset_routes(database: Database, logins: Logins) -> APIRouter:
+    router = APIRouter(prefix="/api/v1/datasets")
+
+    def record(body: object) -> Event:
+        uri, extra = _read_event(body)
+        with database.write() as tx:
+            asset = asset_with_uri(tx, uri)
+            return post_event(tx, asset, extra | {"from_rest_api": True}, datetime.now(UTC)).event
+
+    @router.post("/events")
+    async def create_event(request: Request) -> Response:
+        await require_login(request, logins)
+        try:
+            event = await run_in_threadpool(record, await json_body(request))
+        except NotFoundError as error:
+            return problem(HTTPStatus.NOT_FOUND, str(error), title="Dataset not found")
+        return JSONResponse(_event_document(event))
+
+    return router
+
+
+def _read_event(body: object) -> tuple[str, dict[str, Any]]:
+    if not isinstance(body, dict):
+        raise InvalidError('The body must be a JSON object: {"dataset_uri": ..., "extra": ...}.')
+    for field in body:
+        if field not in _FIELDS:
+            fix = did_you_mean(field, _FIELDS, otherwise="Its fields are dataset_uri and extra.")
+            raise InvalidError(f"The body has no field {field[:100]!r}.{fix}")
+    uri, extra = body.get("dataset_uri"), body.get("extra")
+    if not isinstance(uri, str) or not uri.strip():
+        raise InvalidError("The body needs dataset_uri: the asset's URI, as a string.")
+    return uri, {} if extra is None else checked_object(extra, "extra", MAX_EXTRA_BYTES)
+
+
+def _event_document(event: Event) -> dict[str, Any]:
+    return {
+        "id": event.id,
+        "dataset_id": event.asset.id,
+        "dataset_uri": event.asset.uri,
+        "extra": event.extra,
+        "timestamp": event.timestamp.isoformat(),
+        # Runs are made after the event is committed, so there are none to name yet.
+        "created_dagruns": [],
+        "source_dag_id": event.source_dag_id,
+        "source_task_id": event.source_task_id,
+        "source_run_id": event.source_run_id,
+        "source_map_index": event.source_map_index,
+    }

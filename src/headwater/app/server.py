@@ -1,0 +1,54 @@
+"""The HTTP server's process: `python -m headwater.app.server <listening descriptor>`.
+
+Its settings are the first line of standard input. It ends when that input does, so it cannot
+outlive its parent, however the parent ends.
+"""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from contextlib import closing
+
+import uvicorn
+
+from headwater.api.application import create_application
+from headwater.app.stores import open_store
+from headwater.model.base import decode
+from headwater.model.settings import Settings
+
+_GRACE_SECONDS = 2
+
+
+def serve(settings: Settings, listener: socket.socket) -> None:
+    with closing(open_store(settings)) as database:
+        config = uvicorn.Config(
+            create_application(database),
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        threading.Thread(target=_stop_at_end_of_input, args=(server,), daemon=True).start()
+        server.run([listener])
+
+
+def _stop_at_end_of_input(server: uvicorn.Server) -> None:
+    while os.read(sys.stdin.fileno(), 4096):
+        pass
+    server.should_exit = True
+
+
+def main() -> None:
+    # uvicorn raises a Ctrl-C again once it has stopped, which would print a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if line := sys.stdin.buffer.readline():
+        serve(decode(line, Settings), socket.socket(fileno=int(sys.argv[1])))
+
+
+if __name__ == "__main__":
+    main()

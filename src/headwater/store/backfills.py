@@ -1,0 +1,36 @@
+"""Backfills: ranges of dates whose runs share a limit and an order."""
+
+from datetime import datetime
+
+import msgspec
+import sqlalchemy as sa
+
+from headwater.model.runs import Backfill
+from headwater.model.states import RunState
+from headwater.store.database import Transaction
+from headwater.store.schema import backfill, dag_run
+
+_BACKFILLS = sa.select(*(backfill.c[name] for name in Backfill.__struct_fields__))
+
+
+def create_backfill(tx: Transaction, draft: Backfill, now: datetime) -> Backfill:
+    values = msgspec.structs.asdict(draft) | {"created_at": now}
+    del values["id"]
+    new_id = tx.execute(backfill.insert().returning(backfill.c.id), values).scalar_one()
+    return msgspec.structs.replace(draft, id=new_id)
+
+
+def get_backfill(tx: Transaction, backfill_id: int) -> Backfill:
+    """The id is one that a run holds, so the backfill exists."""
+    return Backfill(*tx.execute(_BACKFILLS.where(backfill.c.id == backfill_id)).one())
+
+
+def list_backfills(tx: Transaction) -> list[Backfill]:
+    """Newest first."""
+    return [Backfill(*row) for row in tx.execute(_BACKFILLS.order_by(backfill.c.id.desc()))]
+
+
+def count_runs(tx: Transaction, record: Backfill) -> dict[RunState, int]:
+    own = (dag_run.c.dag_id == record.dag_id, dag_run.c.backfill_id == record.id)
+    query = sa.select(dag_run.c.state, sa.func.count()).where(*own).group_by(dag_run.c.state)
+    return dict.fromkeys(RunState, 0) | {RunState(row[0]): row[1] for row in tx.execute(query)}
