@@ -6,11 +6,14 @@ from headwater.model.base import Record, Variant
 
 
 class Span(Record, frozen=True):
-    """A length of time whose months and days follow the calendar."""
+    """A `timedelta` or a `relativedelta`. It is always applied to UTC times."""
 
     exact: timedelta = timedelta()
     months: int = 0
-    days: int = 0
+    settings: tuple[tuple[str, int], ...] = ()
+    """A `relativedelta`'s other arguments, such as `("day", 31)`."""
+    weekday: tuple[int, int] | None = None
+    """Then move to this day of the week (Monday is 0): its nth occurrence, on or back."""
 
 
 class Once(Variant, frozen=True):
@@ -28,7 +31,6 @@ class CronInterval(Variant, frozen=True):
 
 class DeltaInterval(Variant, frozen=True):
     delta: Span
-    zone: str = "UTC"
 
 
 class CronTrigger(Variant, frozen=True):
@@ -41,12 +43,24 @@ class CronTrigger(Variant, frozen=True):
 class DeltaTrigger(Variant, frozen=True):
     delta: Span
     interval: Span = Span()
+
+
+class CronPartitions(Variant, frozen=True):
+    """Each tick makes a run with a partition key in place of a logical date."""
+
+    expression: str
     zone: str = "UTC"
+    offset_ticks: int = 0
+    """From a run's own tick to the one that names its partition."""
+    key_format: str = "%Y-%m-%dT%H:%M:%S"
+    run_immediately: bool | timedelta = False
 
 
 class ListedDates(Variant, frozen=True):
     dates: tuple[datetime, ...]
+    """In order, without repeats."""
     restrict_to_events: bool = False
+    description: str = ""
 
 
 class CustomTimetable(Variant, frozen=True):
@@ -65,6 +79,7 @@ Timetable = (
     | DeltaInterval
     | CronTrigger
     | DeltaTrigger
+    | CronPartitions
     | ListedDates
     | CustomTimetable
 )
@@ -83,3 +98,5 @@ class Tick(Record, frozen=True):
     interval: Interval | None = None
     partition_key: str | None = None
     partition_date: datetime | None = None
+    run_id: str | None = None
+    """Set only by a custom timetable that names its own runs."""

@@ -1,0 +1,63 @@
+"""Partition mappers, windows and wait policies. The scheduler runs the very same classes."""
+
+from headwater.rules.calendar_mappers import (
+    FanOutMapper,
+    StartOfDayMapper,
+    StartOfHourMapper,
+    StartOfMonthMapper,
+    StartOfQuarterMapper,
+    StartOfWeekMapper,
+    StartOfYearMapper,
+)
+from headwater.rules.mappers import (
+    AllowedKeyMapper,
+    ChainMapper,
+    FixedKeyMapper,
+    IdentityMapper,
+    PartitionMapper,
+    ProductMapper,
+    RollupMapper,
+)
+from headwater.rules.windows import (
+    DayWindow,
+    HourWindow,
+    MinimumCount,
+    MonthWindow,
+    PartitionSatisfaction,
+    QuarterWindow,
+    SegmentWindow,
+    WaitForAll,
+    WaitPolicy,
+    WeekWindow,
+    Window,
+    YearWindow,
+)
+
+__all__ = [
+    "AllowedKeyMapper",
+    "ChainMapper",
+    "DayWindow",
+    "FanOutMapper",
+    "FixedKeyMapper",
+    "HourWindow",
+    "IdentityMapper",
+    "MinimumCount",
+    "MonthWindow",
+    "PartitionMapper",
+    "PartitionSatisfaction",
+    "ProductMapper",
+    "QuarterWindow",
+    "RollupMapper",
+    "SegmentWindow",
+    "StartOfDayMapper",
+    "StartOfHourMapper",
+    "StartOfMonthMapper",
+    "StartOfQuarterMapper",
+    "StartOfWeekMapper",
+    "StartOfYearMapper",
+    "WaitForAll",
+    "WaitPolicy",
+    "WeekWindow",
+    "Window",
+    "YearWindow",
+]
