@@ -1,0 +1,217 @@
+"""Keeping what the scheduler has been told of the DAG files in step with the disk."""
+
+import functools
+import hashlib
+import os
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from headwater.executors.import_queue import ImportQueue
+from headwater.executors.imports import ImportResult, ImportSite, Inputs
+from headwater.executors.protocol import Code
+from headwater.executors.reactor import Timer
+from headwater.executors.warm_parents import WarmParents
+from headwater.model.base import encode
+from headwater.model.forking import Stamp
+from headwater.model.notices import Loaded, Removed
+from headwater.project.discovery import SUFFIXES, Discovery
+from headwater.project.ignore_rules import IGNORE_FILE
+from headwater.project.watching import FolderWatch
+from headwater.system.stamps import is_folder, is_litter, stamp_of
+
+_REMOVAL_SECONDS = 0.5
+"""A file must stay away this long to count as removed: editors save by replacing it."""
+_MIN_POLL_SECONDS = 5.0
+_POLL_TO_SCAN_RATIO = 500
+_NETWORK_RELOAD_SECONDS = 30.0
+_CRASH_RETRY_SECONDS = 30.0
+_MAX_CRASH_RETRY_SECONDS = 3600.0
+_MAX_RESTLESS_IMPORTS = 3
+
+
+@dataclass(slots=True)
+class _File:
+    inputs: Inputs | None = None
+    digest: bytes | None = None
+    """Of the load last told."""
+    missing_since: float | None = None
+    reload: Timer | None = None
+    crashes: int = 0
+    restless: int = 0
+    """How many imports in a row were out of date as soon as they ended."""
+
+
+class DagFiles:
+    def __init__(
+        self,
+        site: ImportSite,
+        imports: ImportQueue,
+        parents: WarmParents,
+        discovery: Discovery,
+        *,
+        watch: bool,
+    ) -> None:
+        self._site = site
+        self._imports = imports
+        self._parents = parents
+        self._discovery = discovery
+        self._files: dict[str, _File] = {}
+        self._untold: set[str] = set()
+        self._folders: set[str] = set()
+        self._input_paths: set[str] = set()
+        self._next_refresh: Timer | None = None
+        self._watch = FolderWatch() if watch else None
+        if self._watch is not None:
+            site.reactor.watch(self._watch.fileno(), self._heard)
+        self._refresh()
+
+    def names(self) -> Collection[str]:
+        return self._files.keys()
+
+    def is_settled(self, patience_seconds: float) -> bool:
+        running = self._imports.running
+        slow = {each.code.file for each in running if each.age_seconds > patience_seconds}
+        return self._untold <= slow
+
+    def record(self, result: ImportResult) -> None:
+        """Tell of an import's result, if it is news, and see to when the next one is due."""
+        name = result.code.file
+        file = self._files.get(name)
+        if file is None or (file.digest is not None and self._has_gone(result)):
+            return
+        file.inputs = result.inputs
+        digest = hashlib.blake2b(encode(result.load)).digest()
+        if digest != file.digest:
+            file.digest = digest
+            self._untold.discard(name)
+            self._site.tell(Loaded(result.load))
+        if self._watch is not None:
+            self._plan_reload(name, file, result)
+            self._follow(name, file, result.inputs)
+
+    def reload(self, outdated: Callable[[Inputs], bool]) -> None:
+        """Import again whatever read something that has changed."""
+        self._parents.retire_outdated(outdated)
+        self._imports.restart(outdated)
+        for name, file in self._files.items():
+            if file.missing_since is None and file.inputs and outdated(file.inputs):
+                self._imports.request(Code(name))
+
+    def close(self) -> None:
+        if self._watch is not None:
+            self._watch.close()
+
+    def _has_gone(self, result: ImportResult) -> bool:
+        path = os.path.join(self._site.settings.runner.dags_folder, result.code.file)
+        return not result.load.dags and not os.path.exists(path)
+
+    def _plan_reload(self, name: str, file: _File, result: ImportResult) -> None:
+        """What a crashed import had read is not known, and its cause may pass."""
+        if file.reload is not None:
+            file.reload.cancel()
+        file.crashes = file.crashes + 1 if result.process is None else 0
+        if file.crashes:
+            doublings = min(file.crashes - 1, 10)
+            delay = min(_CRASH_RETRY_SECONDS * 2**doublings, _MAX_CRASH_RETRY_SECONDS)
+        elif result.load.used_network:
+            delay = _NETWORK_RELOAD_SECONDS
+        else:
+            return
+        request = functools.partial(self._imports.request, Code(name))
+        file.reload = self._site.reactor.after(delay, request)
+
+    def _follow(self, name: str, file: _File, inputs: Inputs) -> None:
+        file.restless = file.restless + 1 if inputs.changed() else 0
+        if file.restless >= _MAX_RESTLESS_IMPORTS:
+            # The import changes its own input, in a way that the audit hook does not see.
+            own = os.path.join(self._site.settings.runner.dags_folder, name)
+            inputs.stamps = {
+                path: seen if path == own else stamp_of(path)
+                for path, seen in inputs.stamps.items()
+            }
+        if file.restless and inputs.changed():
+            self._imports.request(Code(name))
+        if not inputs.stamps.keys() <= self._input_paths:
+            self._refresh_within(_REMOVAL_SECONDS)
+
+    def _heard(self) -> None:
+        if self._watch is not None and any(map(self._matters, self._watch.take())):
+            self._refresh()
+
+    def _matters(self, path: str | None) -> bool:
+        if path is None or path in self._input_paths or path in self._folders:
+            return True
+        folder, name = os.path.split(path)
+        if name == IGNORE_FILE or os.path.islink(path):
+            return True
+        return not is_litter(name) and (
+            name.endswith(SUFFIXES) or folder in self._input_paths or os.path.isdir(path)
+        )
+
+    def _refresh(self) -> None:
+        began = time.monotonic()
+        if self._next_refresh is not None:
+            self._next_refresh.cancel()
+            self._next_refresh = None
+        scan = self._discovery.scan()
+        self._reconcile(scan.files.keys(), began)
+        if self._watch is None:
+            return
+        root = self._site.settings.runner.dags_folder
+        known = {os.path.join(root, name): seen for name, seen in scan.files.items()}
+        stamp = functools.cache(lambda path: known.get(path) or stamp_of(path))
+        self.reload(lambda inputs: inputs.changed(stamp))
+        self._aim_watch(self._watch, scan.folders, known)
+        took_seconds = time.monotonic() - began
+        self._refresh_within(max(_MIN_POLL_SECONDS, min(took_seconds * _POLL_TO_SCAN_RATIO, 30)))
+
+    def _refresh_within(self, seconds: float) -> None:
+        if self._next_refresh is not None:
+            if self._next_refresh.due <= time.monotonic() + seconds:
+                return
+            self._next_refresh.cancel()
+        self._next_refresh = self._site.reactor.after(seconds, self._refresh)
+
+    def _reconcile(self, present: Collection[str], now: float) -> None:
+        for name in present:
+            if name not in self._files:
+                self._files[name] = _File()
+                self._untold.add(name)
+                self._imports.request(Code(name))
+            self._files[name].missing_since = None
+        for name in self._files.keys() - present:
+            file = self._files[name]
+            file.missing_since = file.missing_since or now
+            if now - file.missing_since < _REMOVAL_SECONDS:
+                self._refresh_within(_REMOVAL_SECONDS)
+            else:
+                self._remove(name)
+
+    def _remove(self, name: str) -> None:
+        file = self._files.pop(name)
+        if file.reload is not None:
+            file.reload.cancel()
+        self._untold.discard(name)
+        self._parents.retire(Code(name))
+        self._site.tell(Removed(name))
+
+    def _aim_watch(self, watch: FolderWatch, folders: set[str], scanned: dict[str, Stamp]) -> None:
+        stamps: dict[str, Stamp] = {}
+        for file in self._files.values():
+            if file.inputs is not None:
+                stamps |= file.inputs.stamps
+        self._input_paths = set(stamps) | set(scanned)
+        self._folders = set(folders)
+        for path in stamps.keys() - scanned.keys():
+            real = os.path.realpath(path)
+            self._input_paths.add(real)
+            self._folders.add(real if is_folder(stamps[path]) else _nearest_folder(real))
+        watch.watch(self._folders)
+
+
+def _nearest_folder(path: str) -> str:
+    folder = os.path.dirname(path)
+    while not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    return folder

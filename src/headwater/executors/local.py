@@ -1,0 +1,204 @@
+"""Running user code in processes on this machine."""
+
+import functools
+import time
+from collections.abc import Collection
+
+from headwater.executors import orphans
+from headwater.executors.dag_files import DagFiles
+from headwater.executors.import_queue import ImportQueue
+from headwater.executors.imports import ImportResult, ImportSite
+from headwater.executors.process import Process
+from headwater.executors.protocol import Code
+from headwater.executors.reactor import Reactor
+from headwater.executors.warm_parents import MAX_AGE_SECONDS, WarmParent, WarmParents
+from headwater.executors.zygote import Zygote
+from headwater.model.errors import InvalidError
+from headwater.model.forking import ServeTriggers
+from headwater.model.jobs import CancelTrigger, Job, StartTrigger
+from headwater.model.loading import FileLoad
+from headwater.model.notices import Asked, Exited, Forked, Notice, NotForked, ProcessId
+from headwater.model.settings import Settings
+from headwater.project.discovery import Discovery
+
+_RENEWAL_AGE_SECONDS = MAX_AGE_SECONDS * 2 / 3
+"""A parent used at this age gets a successor, so that a busy file never waits for an import."""
+
+
+class LocalExecutor:
+    """An `Executor` for one thread. Processes are heard, and imports started, only in `wait`."""
+
+    def __init__(self, settings: Settings, *, watch: bool, only: str | None = None) -> None:
+        """`only` narrows the DAGs folder to one file, whatever `.airflowignore` says of it."""
+        self._settings = settings
+        self._notices: list[Notice] = []
+        self._waiting: dict[Code, list[int]] = {}
+        self._processes: dict[int, Process] = {}
+        self._wanted_warm: set[Code] = set()
+        self._closed = False
+        self._reactor = Reactor()
+        self._zygote = Zygote(self._reactor, settings)
+        site = ImportSite(self._reactor, self._zygote, settings, self._notices.append)
+        self._imports = ImportQueue(site, self._imported)
+        self._parents = WarmParents(settings)
+        discovery = Discovery(settings, only)
+        self._files = DagFiles(site, self._imports, self._parents, discovery, watch=watch)
+
+    def wait(self, timeout_seconds: float, also: Collection[int] = ()) -> list[Notice]:
+        deadline = time.monotonic() + timeout_seconds
+        while True:
+            self._imports.advance()
+            patience_seconds = 0.0 if self._notices else deadline - time.monotonic()
+            woken = self._reactor.turn(patience_seconds, also)
+            if woken or self._notices or time.monotonic() >= deadline:
+                break
+        self._imports.advance()
+        notices = self._notices.copy()
+        self._notices.clear()
+        return notices
+
+    def files(self) -> Collection[str]:
+        return frozenset(self._files.names())
+
+    def is_settled(self, patience_seconds: float) -> bool:
+        return self._files.is_settled(patience_seconds)
+
+    def secrets_changed(self, variables: Collection[str], connections: Collection[str]) -> None:
+        keys, conn_ids = set(variables), set(connections)
+        self._files.reload(lambda inputs: inputs.read_any(keys, conn_ids))
+
+    def warm(self, file: str) -> None:
+        code = Code(file)
+        if (parent := self._parents.fresh(code)) is not None:
+            parent.used_at = time.monotonic()
+            self._renew_if_old(parent)
+        elif self._parents.has_room():
+            self._wanted_warm.add(code)
+            self._imports.request(code)
+
+    def fork(self, ticket: int, code: Code) -> None:
+        if (parent := self._parents.fresh(code)) is not None:
+            self._assign(ticket, parent)
+            self._renew_if_old(parent)
+        else:
+            self._waiting.setdefault(code, []).append(ticket)
+            self._imports.demand(code)
+
+    def fork_triggerer(self, ticket: int) -> None:
+        try:
+            process = self._zygote.fork("trigger process")
+        except OSError as error:
+            self._notices.append(NotForked(ticket, _no_room(error)))
+            return
+        self._adopt(ticket, process, ServeTriggers(self._settings.runner))
+
+    def send(self, ticket: int, message: Job | StartTrigger | CancelTrigger) -> None:
+        if (process := self._processes.get(ticket)) is not None:
+            try:
+                process.send(message)
+            except InvalidError as too_large:
+                process.kill(f"could not be given its work: {too_large}")
+
+    def kill(self, ticket: int, grace_seconds: float) -> None:
+        process = self._processes.get(ticket)
+        if process is not None and process.pid is not None:
+            process.terminate(grace_seconds)
+            return
+        if process is not None:
+            del self._processes[ticket]
+            process.disown()
+            process.kill()
+        elif not self._stop_waiting(ticket):
+            return
+        self._notices.append(NotForked(ticket, "The process was called off before it started."))
+
+    def kill_orphan(self, process: ProcessId) -> None:
+        orphans.kill_orphan(process, self._settings.runner.project_folder)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self._imports.close()
+        self._zygote.close()
+        self._files.close()
+        self._reactor.close()
+
+    def _stop_waiting(self, ticket: int) -> bool:
+        for tickets in self._waiting.values():
+            if ticket in tickets:
+                tickets.remove(ticket)
+                return True
+        return False
+
+    def _renew_if_old(self, parent: WarmParent) -> None:
+        if parent.fork_safe and parent.age_seconds > _RENEWAL_AGE_SECONDS:
+            self._imports.request(parent.code)
+
+    def _imported(self, result: ImportResult) -> None:
+        code, process = result.code, result.process
+        if code.source is None:
+            self._files.record(result)
+        tickets = self._waiting.pop(code, [])
+        wanted = bool(tickets) or code in self._wanted_warm
+        self._wanted_warm.discard(code)
+        if process is not None and result.load.dags and (wanted or result.load.fork_safe):
+            parent = self._parents.add(result, process)
+            if wanted:
+                parent.used_at = time.monotonic()
+            self._serve(tickets, parent)
+            self._parents.trim()
+            return
+        self._parents.retire(code)
+        if process is not None:
+            process.kill()
+        for ticket in tickets:
+            self._notices.append(NotForked(ticket, _why_broken(result.load), file_broken=True))
+
+    def _serve(self, tickets: list[int], parent: WarmParent) -> None:
+        served = len(tickets) if parent.fork_safe else 1
+        for ticket in tickets[:served]:
+            self._assign(ticket, parent)
+        if rest := tickets[served:]:
+            self._waiting[parent.code] = rest
+            self._imports.demand(parent.code, len(rest))
+
+    def _assign(self, ticket: int, parent: WarmParent) -> None:
+        try:
+            self._adopt(ticket, self._parents.use(parent))
+        except OSError as error:
+            self._notices.append(NotForked(ticket, _no_room(error)))
+
+    def _adopt(self, ticket: int, process: Process, greeting: ServeTriggers | None = None) -> None:
+        self._processes[ticket] = process
+        process.on_started = functools.partial(self._started, ticket, process, greeting)
+        process.on_asked = lambda question, reply: self._notices.append(
+            Asked(ticket, question, reply)
+        )
+        process.on_ended = functools.partial(self._ended, ticket)
+        if process.pid is not None:
+            process.on_started()
+
+    def _started(self, ticket: int, process: Process, greeting: ServeTriggers | None) -> None:
+        assert process.pid is not None
+        if greeting is not None:
+            process.send(greeting)
+        self._notices.append(Forked(ticket, orphans.identify(process.pid)))
+
+    def _ended(self, ticket: int, how: str) -> None:
+        if self._processes.pop(ticket).pid is None:
+            self._notices.append(NotForked(ticket, f"The process {how}."))
+        else:
+            self._notices.append(Exited(ticket, how))
+
+
+def _no_room(error: OSError) -> str:
+    return f"The process could not be started: {error.strerror}."
+
+
+def _why_broken(load: FileLoad) -> str:
+    if not load.errors:
+        return f"{load.file} defines no DAG."
+    error = load.errors[0]
+    place = f"{load.file}, line {error.line}" if error.line else load.file
+    return f"{place}: {error.message}"

@@ -1,0 +1,107 @@
+"""The loop of a process that forks on request: the zygote, and each warm parent."""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from typing import NoReturn
+
+from headwater.model.forking import Ended, Fork, Started
+from headwater.runner.wire import adopt_socket, read_message, write_message
+from headwater.system.sessions import describe_exit, kill_session, signal_process
+
+ChildMain = Callable[[socket.socket, Fork], None]
+
+
+def run_and_exit(main: Callable[[], None]) -> NoReturn:
+    """End this process after `main`, so that a child never returns into its parent's loop."""
+    code = 1
+    try:
+        main()
+        code = 0
+    except EOFError:
+        code = 0
+    except SystemExit as stop:
+        code = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(BaseException):
+                stream.flush()
+        os._exit(code & 0xFF)
+
+
+class Forker:
+    """Gives each child a session of its own, and ends that session when the child ends."""
+
+    def __init__(self, control: socket.socket, child_main: ChildMain) -> None:
+        self._control = control
+        self._child_main = child_main
+        self._children: dict[int, int] = {}
+        self._wake_read, self._wake_write = os.pipe()
+
+    def serve(self) -> None:
+        """Return, with every child killed, once the executor has closed the socket or died."""
+        os.set_blocking(self._wake_write, False)
+        signal.set_wakeup_fd(self._wake_write, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda number, frame: None)
+        poll = select.poll()
+        poll.register(self._control, select.POLLIN)
+        poll.register(self._wake_read, select.POLLIN)
+        try:
+            while True:
+                for descriptor, _ in poll.poll():
+                    if descriptor == self._wake_read:
+                        self._reap()
+                    else:
+                        self._fork(*read_message(self._control, Fork))
+        except EOFError:
+            return
+        finally:
+            for pid in self._children:
+                signal_process(pid, signal.SIGKILL)
+                kill_session(pid)
+
+    def _fork(self, request: Fork, descriptors: list[int]) -> None:
+        if not descriptors:
+            write_message(self._control, Ended(request.id, "could not be started: too many files"))
+            return
+        try:
+            pid = os.fork()
+        except OSError as error:
+            answer: Started | Ended = Ended(request.id, f"could not be started: {error.strerror}")
+        else:
+            if pid == 0:
+                run_and_exit(lambda: self._become_child(request, descriptors[0]))
+            self._children[pid] = request.id
+            answer = Started(request.id, pid)
+        os.close(descriptors[0])
+        write_message(self._control, answer)
+
+    def _become_child(self, request: Fork, descriptor: int) -> None:
+        os.setsid()
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.close(self._wake_read)
+        os.close(self._wake_write)
+        self._control.close()
+        self._child_main(adopt_socket(descriptor), request)
+
+    def _reap(self) -> None:
+        os.read(self._wake_read, 4096)
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return
+            if pid == 0:
+                return
+            if (request_id := self._children.pop(pid, None)) is not None:
+                kill_session(pid)
+                how = describe_exit(os.waitstatus_to_exitcode(status))
+                write_message(self._control, Ended(request_id, how))

@@ -1,0 +1,38 @@
+"""Giving a process a clean start, whatever its ancestors did."""
+
+import os
+import signal
+import sys
+
+_PYTHON_HANDLERS = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGPIPE: signal.SIG_IGN,
+    signal.SIGXFSZ: signal.SIG_IGN,
+}
+_CATCHABLE = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
+
+
+def reset_signals() -> None:
+    """Handlers, timers and the signal mask become those of a new interpreter."""
+    for timer in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF):
+        signal.setitimer(timer, 0)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in _CATCHABLE:
+        handler = signal.getsignal(number)
+        wanted = _PYTHON_HANDLERS.get(number, signal.SIG_DFL)  # type: ignore[call-overload]
+        # None is a handler that a native library installed, and depends on.
+        if handler is not None and handler != wanted:
+            signal.signal(number, wanted)
+
+
+def silence_errors() -> None:
+    """Keep user code off the scheduler's terminal. Standard output never led there."""
+    null = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 2)
+    os.close(null)
+
+
+def reseed() -> None:
+    """Forks of one parent must not draw the same numbers. `random` sees to this by itself."""
+    if (numpy_random := sys.modules.get("numpy.random")) is not None:
+        numpy_random.seed()

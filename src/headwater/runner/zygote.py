@@ -1,0 +1,92 @@
+"""The root of the process tree. It imports the SDK once, and never runs user code itself."""
+
+import contextlib
+import gc
+import os
+import signal
+import socket
+import sys
+
+from headwater.model.forking import Fork, Import, ServeTriggers
+from headwater.runner.forker import Forker
+from headwater.runner.isolation import reset_signals, silence_errors
+from headwater.runner.wire import read_message
+from headwater.system.sessions import signal_process
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def serve(control: socket.socket) -> None:
+    gc.disable()
+    reset_signals()
+    _adopt_orphans()
+    from headwater.runner.preload import preload
+
+    preload()
+    # The collector would otherwise write to, and so copy, every shared page in every child.
+    gc.freeze()
+    gc.enable()
+    try:
+        Forker(control, _start_child).serve()
+    finally:
+        _end_descendants()
+
+
+def take_role(control: socket.socket, *, may_fork: bool = False) -> None:
+    """Become what the executor's first message asks for."""
+    role, descriptors = read_message(control, Import | ServeTriggers)
+    if isinstance(role, Import):
+        from headwater.runner import warm_parent
+
+        warm_parent.serve(control, role, descriptors[0], may_fork=may_fork)
+    else:
+        _serve_triggers(control, role)
+
+
+def _start_child(control: socket.socket, request: Fork) -> None:
+    if request.spawn:
+        control.set_inheritable(True)
+        arguments = ["-P", "-m", "headwater.runner", "spawned", str(control.fileno())]
+        os.execv(sys.executable, [sys.executable, *arguments])
+    take_role(control, may_fork=True)
+
+
+def _serve_triggers(control: socket.socket, role: ServeTriggers) -> None:
+    from headwater import compat
+    from headwater.runner import project_imports, triggerer
+    from headwater.runner.channel import SocketChannel
+    from headwater.sdk.channel import connect
+
+    silence_errors()
+    compat.install()
+    project_imports.enable(role.settings)
+    channel = SocketChannel(control, role.settings)
+    connect(channel)
+    triggerer.serve(channel)
+
+
+def _adopt_orphans() -> None:
+    """On Linux, stay the ancestor of processes whose parents die, so that they can be found."""
+    if sys.platform == "linux":
+        with contextlib.suppress(ImportError, OSError, AttributeError):
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _end_descendants() -> None:
+    """Leave nothing behind, not even what a task moved into another session."""
+    import time
+
+    import psutil
+
+    deadline = time.monotonic() + 3
+    while time.monotonic() < deadline:
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return
+        for process in psutil.Process().children(recursive=True):
+            signal_process(process.pid, signal.SIGKILL)
+        time.sleep(0.002)

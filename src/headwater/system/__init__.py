@@ -1,0 +1,1 @@
+"""What both sides of the process boundary need of the operating system."""

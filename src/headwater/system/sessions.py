@@ -1,0 +1,57 @@
+"""Ending a process together with everything that it started."""
+
+import contextlib
+import os
+import signal
+import sys
+
+_MAX_SWEEPS = 100
+
+
+def signal_process(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)
+
+
+def session_members(session: int) -> set[int]:
+    members = set()
+    for pid in _all_pids():
+        try:
+            if os.getsid(pid) == session:
+                members.add(pid)
+        except OSError:
+            continue
+    return members
+
+
+def kill_session(session: int) -> None:
+    """Kill every process of a session, whichever process group it has moved to."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(session, signal.SIGKILL)
+    killed: set[int] = set()
+    # A member may fork between being listed and being killed, so sweep until none is new.
+    for _ in range(_MAX_SWEEPS):
+        found = session_members(session) - killed
+        if not found:
+            return
+        for pid in found:
+            signal_process(pid, signal.SIGKILL)
+        killed |= found
+
+
+def describe_exit(code: int) -> str:
+    """Words for an exit code, which is negative if a signal ended the process."""
+    if code >= 0:
+        return f"exited with code {code}"
+    try:
+        return f"was killed by {signal.Signals(-code).name}"
+    except ValueError:
+        return f"was killed by signal {-code}"
+
+
+def _all_pids() -> list[int]:
+    if sys.platform == "linux":
+        return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    import psutil
+
+    return psutil.pids()
