@@ -71,7 +71,7 @@ def meaning(dialect: Dialect, airflow_config: AirflowConfig) -> Meaning:
         base,
         catchup=_flag(scheduler, "catchup_by_default", base.catchup),
         cron_intervals=cron_intervals,
-        # In Airflow 3 the cron setting also decides for a timedelta, and projects' dates rest on it.
+        # In Airflow 3 the cron setting also decides for a timedelta; projects' dates rest on it.
         delta_intervals=delta_intervals or (cron_intervals and dialect is not Dialect.V2),
         batch_events=_flag(scheduler, "batch_asset_events", base.batch_events),
         default_timezone=default_timezone(airflow_config),

@@ -116,7 +116,7 @@ class Asset(BaseAsset):
         if self.access_control != AssetAccessControl():
             findings.report(
                 "ignored-argument",
-                f"Asset {self.name!r} sets access_control, which has no effect: there are no teams.",
+                f"Asset {self.name!r} sets access_control, which does nothing: there are no teams.",
                 "Remove it. Any DAG may update or wait for any asset.",
             )
 

@@ -10,14 +10,14 @@ from headwater.model import timetables as data
 from headwater.model.assets import AssetDefinition
 from headwater.model.definitions import Schedule
 from headwater.model.dialects import Dialect
-from headwater.model.partitions import Partitioning
+from headwater.model.partitions import CustomMapper, Partitioning
 from headwater.rules import clocks, dialects
 from headwater.rules.grids import NEVER
 from headwater.sdk import channel, findings, timetables
 from headwater.sdk.assets import Asset, AssetAll, BaseAsset
 from headwater.sdk.partitions.describe import describe_mapper
 from headwater.sdk.timetables.base import Timetable, instant
-from headwater.sdk.timetables.describe import clock_of, describe_clock
+from headwater.sdk.timetables.describe import clock_of, describe_clock, overrides
 from headwater.sdk.timezone import as_zone, utcnow, zone_name
 
 
@@ -123,6 +123,8 @@ def _batches(timetable: Timetable, meaning: dialects.Meaning) -> bool:
 def _partitioning(timetable: Timetable) -> Partitioning | None:
     if not isinstance(timetable, timetables.PartitionedAssetTimetable):
         return None
+    if overrides(timetable, "get_partition_mapper"):
+        return Partitioning(CustomMapper(type(timetable).__qualname__))
     by_asset = timetable.mappers_by_pointer().items()
     return Partitioning(
         describe_mapper(timetable.default_partition_mapper),
