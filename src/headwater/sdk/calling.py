@@ -3,13 +3,13 @@
 import functools
 import inspect
 import logging
-from collections import ChainMap
 from collections.abc import Callable, Collection, Generator, Mapping, MutableMapping
 from datetime import datetime
 from types import SimpleNamespace
 from typing import Any, Self
 
 from headwater.sdk.assets import Metadata
+from headwater.sdk.context import Context, NoLogicalDateError, explain_missing_date
 
 _log = logging.getLogger(__name__)
 _KIND = inspect.Parameter
@@ -28,12 +28,19 @@ def determine_kwargs(
         return {}
     filled = {p.name for p in list(parameters)[: len(args)] if p.kind in _POSITIONAL}
     if any(p.kind is _KIND.VAR_KEYWORD for p in parameters):
-        return {name: kwargs[name] for name in kwargs if name not in filled}
-    return {
-        p.name: kwargs[p.name]
-        for p in parameters
-        if p.kind in _BY_NAME and p.name not in filled and p.name in kwargs
-    }
+        # Going by `items` leaves a context's lazy values unfetched.
+        chosen = {name: value for name, value in kwargs.items() if name not in filled}
+    else:
+        chosen = {}
+    for parameter in parameters:
+        name = parameter.name
+        if parameter.kind not in _BY_NAME or name in filled:
+            continue
+        if name in kwargs:
+            chosen[name] = kwargs[name]
+        elif parameter.default is parameter.empty and (why := explain_missing_date(kwargs, name)):
+            raise NoLogicalDateError(why)
+    return chosen
 
 
 def make_kwargs_callable(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -73,7 +80,7 @@ def offered(context: MutableMapping[str, Any], op_kwargs: Mapping[str, Any]) -> 
     for name, value in op_kwargs.items():
         if name not in context:
             context[name] = value
-    return ChainMap(dict(op_kwargs), context)
+    return Context({**context, **op_kwargs})
 
 
 def is_async_callable(func: Any) -> bool:

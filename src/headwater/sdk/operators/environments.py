@@ -41,7 +41,7 @@ def interpreter_for(python_version: str | None) -> str:
 
 
 def cached_environment(recipe: Recipe, cache_folder: Path, hook: SubprocessHook) -> Path:
-    """The environment's Python. Of tasks that need a new one together, one builds and all use it."""
+    """The environment's Python. If several tasks need a new one, one builds it for all."""
     digest = hashlib.sha256(encode((recipe, sys.version))).hexdigest()[:16]
     folder = cache_folder.absolute() / f"venv-{digest}"
     finished, python = folder / "finished", folder / "bin" / "python"

@@ -6,7 +6,6 @@ import inspect
 import os
 import shutil
 import tempfile
-from collections import ChainMap
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -86,7 +85,9 @@ class IsolatedPythonOperator(PythonOperator):
     def determine_kwargs(self, context: Mapping[str, Any]) -> Mapping[str, Any]:
         wanted = super().determine_kwargs(context)
         own = {name: value for name, value in wanted.items() if name in self.op_kwargs}
-        return ChainMap(own, isolated_call.portable_context(wanted))
+        return (
+            isolated_call.portable_context({k: v for k, v in wanted.items() if k not in own}) | own
+        )
 
     def get_python_source(self) -> str:
         return isolated_call.source_of(self.python_callable)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from headwater.sdk import channel
 from headwater.sdk.exceptions import AirflowException
 from headwater.sdk.hooks.subprocess import SubprocessHook
+from headwater.sdk.lazy import unwrap
 from headwater.sdk.operators import isolated_child
 
 _RUN_FIELDS = (
@@ -50,7 +51,7 @@ class Answer(NamedTuple):
 
 def call_in(python: str, call: Call, env: Mapping[str, str], hook: SubprocessHook) -> Answer:
     with tempfile.TemporaryDirectory(prefix="headwater-call-") as name:
-        # A script's folder leads sys.path, and ours holds modules named like the standard library's.
+        # A script's folder leads sys.path, and ours has an `email` and a `datetime` in it.
         script = shutil.copy(isolated_child.__file__, name)
         request, reply = Path(name, "call.json"), Path(name, "answer.json")
         request.write_text(json.dumps(_request(call)), encoding="utf-8")
@@ -87,7 +88,7 @@ def source_of(function: Callable[..., Any]) -> str:
 
 def portable_context(context: Mapping[str, Any]) -> dict[str, Any]:
     """The entries that can cross as data. `ti`, `var` and their kin need the task's own process."""
-    entries = {name: _portable(name, context[name]) for name in context}
+    entries = {name: _portable(name, unwrap(value)) for name, value in context.items()}
     return {name: value for name, value in entries.items() if value is not _LIVE_OBJECT}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn, TypeVar
 
+from headwater.sdk import findings
 from headwater.sdk.configuration import conf
 from headwater.sdk.context import Context
 from headwater.sdk.exceptions import (
@@ -67,6 +68,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
             )
         if soft_fail and never_fail:
             raise ValueError(f"Sensor {self.task_id!r} has soft_fail and never_fail. Keep one.")
+        self._has_own_timeout = timeout is not None
         if timeout is None:
             timeout = conf.getfloat(
                 "sensors", "default_timeout", fallback=_DEFAULT_TIMEOUT.total_seconds()
@@ -182,3 +184,12 @@ def wants_deferral(deferrable: bool | None) -> bool:
     if deferrable is None:
         return conf.getboolean("operators", "default_deferrable", fallback=False)
     return deferrable
+
+
+def report_trigger_kwargs(task_id: str, trigger_kwargs: dict[str, Any] | None) -> None:
+    if trigger_kwargs:
+        findings.report(
+            "ignored-argument",
+            f"Sensor {task_id!r} builds its trigger from its own arguments, not `trigger_kwargs`.",
+            "Pass those values to the sensor itself.",
+        )
