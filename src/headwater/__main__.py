@@ -1,5 +1,5 @@
-"""`python -m headwater` is the `headwater` command."""
+"""`python -m headwater`."""
 
 from headwater.cli.main import main
 
-main(prog_name="headwater")
+main()

@@ -69,12 +69,12 @@ PACKAGES: dict[str, Gap] = {
     },
     **{
         f"airflow.{name}": INTERNAL
-        for name in """api assets callbacks cli compat config_templates dag_processing
+        for name in """api assets callbacks cli compat templates config_templates dag_processing
             datasets.manager executors io.store jobs kubernetes logging_config migrations
             models.expandinput providers_manager sdk.api sdk.execution_time.supervisor
             sdk.execution_time.lazy_sequence sdk.serde security serialization ti_deps utils.cli
             utils.code_utils utils.dot_renderer utils.log.file_task_handler utils.log.log_reader
-            utils.operator_resources utils.platform utils.process_utils utils.python_virtualenv
+            utils.operator_resources utils.platform utils.process_utils
             utils.retries utils.setup_teardown""".split()  # noqa: SIM905
     },
 }
@@ -92,7 +92,6 @@ NAMES: dict[str, Gap] = {
         ORM,
     ),
     "SecretCache": SECRETS,
-    **dict.fromkeys(("ExternalDagLink", "ExternalTaskSensorLink", "TriggerDagRunLink"), WEB),
     **dict.fromkeys(("SimpleTaskInstance", "TaskStateTrigger", "SUPERVISOR_COMMS"), INTERNAL),
 }
 """These import as stand-ins from whichever module they are asked of."""

@@ -3,15 +3,13 @@
 MODULES: dict[str, str] = {
     "airflow": """DAG Dataset=Asset XComArg AirflowException __version__=AIRFLOW_VERSION""",
     "airflow.version": "version=AIRFLOW_VERSION",
-    "airflow.configuration": """conf AirflowConfigParser AirflowConfigException get_airflow_home
-        *locations""",
+    "airflow.configuration": "conf AirflowConfigException *configuration *locations",
     "airflow.settings": "*locations Session",
     "airflow.exceptions": "*exceptions",
     "airflow.macros": "*macros",
     "airflow.plugins_manager": "AirflowPlugin",
     "airflow.stats": "Stats",
-    "airflow.typing_compat": "*typing_names",
-    "airflow.templates": "",
+    "airflow.typing_compat": "*:typing",
     "airflow.api.common.trigger_dag": "trigger_dag",
     "airflow.api.common.experimental.trigger_dag": "trigger_dag",
     # Assets and lineage
@@ -48,7 +46,15 @@ MODULES: dict[str, str] = {
     # Decorators
     "airflow.decorators": "dag task task_group setup teardown TaskDecorator",
     "airflow.decorators.base": "DecoratedOperator TaskDecorator task_decorator_factory",
-    "airflow.decorators.python": "python_task",
+    "airflow.decorators.bash": "bash_task _BashDecoratedOperator=BashDecoratedOperator",
+    "airflow.decorators.branch_external_python": "branch_external_python_task",
+    "airflow.decorators.branch_python": "branch_task",
+    "airflow.decorators.branch_virtualenv": "branch_virtualenv_task",
+    "airflow.decorators.external_python": "external_python_task",
+    "airflow.decorators.python": "python_task _PythonDecoratedOperator=PythonDecoratedOperator",
+    "airflow.decorators.python_virtualenv": "virtualenv_task",
+    "airflow.decorators.sensor": "sensor_task DecoratedSensorOperator",
+    "airflow.decorators.short_circuit": "short_circuit_task",
     "airflow.decorators.setup_teardown": "setup_task=setup teardown_task=teardown",
     "airflow.decorators.task_group": "task_group",
     # Operators
@@ -64,13 +70,14 @@ MODULES: dict[str, str] = {
         BranchExternalPythonOperator get_current_context is_venv_installed task""",
     "airflow.operators.smooth": "SmoothOperator",
     "airflow.operators.subdag": "",
-    "airflow.operators.trigger_dagrun": "TriggerDagRunOperator",
+    "airflow.operators.trigger_dagrun": "TriggerDagRunOperator TriggerDagRunLink",
     "airflow.operators.weekday": "BranchDayOfWeekOperator",
     # Sensors
     "airflow.sensors.base": "BaseSensorOperator PokeReturnValue poke_mode_only",
     "airflow.sensors.bash": "BashSensor",
     "airflow.sensors.date_time": "DateTimeSensor DateTimeSensorAsync",
-    "airflow.sensors.external_task": "ExternalTaskSensor ExternalTaskMarker",
+    "airflow.sensors.external_task": """ExternalTaskSensor ExternalTaskMarker ExternalDagLink
+        ExternalTaskSensorLink=ExternalDagLink""",
     "airflow.sensors.filesystem": "FileSensor",
     "airflow.sensors.python": "PythonSensor",
     "airflow.sensors.time_delta": "TimeDeltaSensor TimeDeltaSensorAsync WaitSensor",
@@ -98,6 +105,7 @@ MODULES: dict[str, str] = {
     "airflow.timetables.simple": """NullTimetable OnceTimetable ContinuousTimetable
         DatasetTriggeredTimetable=AssetTriggeredTimetable""",
     "airflow.timetables.trigger": "CronTriggerTimetable DeltaTriggerTimetable",
+    "airflow.timetables._delta": "DeltaMixin",
     "airflow.task.priority_strategy": "PriorityWeightStrategy",
     # Utilities
     "airflow.utils": "",
@@ -115,7 +123,9 @@ MODULES: dict[str, str] = {
     "airflow.utils.log.secrets_masker": "mask_secret redact",
     "airflow.utils.module_loading": "import_string qualname",
     "airflow.utils.net": "get_hostname getfqdn",
-    "airflow.utils.operator_helpers": "determine_kwargs context_to_airflow_vars",
+    "airflow.utils.operator_helpers": """determine_kwargs context_to_airflow_vars
+        make_kwargs_callable KeywordParameters ExecutionCallableRunner""",
+    "airflow.utils.python_virtualenv": "prepare_virtualenv",
     "airflow.utils.session": "provide_session create_session NEW_SESSION",
     "airflow.utils.db": "provide_session create_session",
     "airflow.utils.state": "State DagRunState TaskInstanceState",
@@ -129,7 +139,7 @@ MODULES: dict[str, str] = {
     "airflow.utils.weekday": "WeekDay",
     "airflow.utils.weight_rule": "WeightRule",
     "airflow.utils.xcom": "XCOM_RETURN_KEY",
-    "airflow.utils.yaml": "*yaml_names",
+    "airflow.utils.yaml": "*:yaml",
     # Airflow 1.10
     "airflow.operators.bash_operator": "@airflow.operators.bash",
     "airflow.operators.branch_operator": "@airflow.operators.branch",

@@ -3,6 +3,17 @@
 _DEFINITIONS = "airflow.sdk.definitions"
 _STANDARD = "airflow.providers.standard"
 
+_DECORATORS = (
+    "bash",
+    "branch_external_python",
+    "branch_python",
+    "branch_virtualenv",
+    "external_python",
+    "python",
+    "python_virtualenv",
+    "sensor",
+    "short_circuit",
+)
 _MAPPERS = {
     "allowed_key": "AllowedKeyMapper",
     "base": "PartitionMapper RollupMapper",
@@ -12,7 +23,7 @@ _MAPPERS = {
     "product": "ProductMapper",
     "temporal": """StartOfHourMapper StartOfDayMapper StartOfWeekMapper StartOfMonthMapper
         StartOfQuarterMapper StartOfYearMapper FanOutMapper""",
-    "wait_policy": "WaitPolicy WaitForAll MinimumCount",
+    "wait_policy": "WaitPolicy WaitForAll MinimumCount PartitionSatisfaction",
     "window": """Window HourWindow DayWindow WeekWindow MonthWindow QuarterWindow YearWindow
         SegmentWindow""",
 }
@@ -126,9 +137,9 @@ MODULES: dict[str, str] = {
     "airflow.utils.types": "DagRunTriggeredByType",
     # The standard provider
     _STANDARD: "__version__=STANDARD_PROVIDER_VERSION",
-    f"{_STANDARD}.exceptions": "*exceptions",
+    f"{_STANDARD}.exceptions": "*sensors.external_errors *exceptions",
     f"{_STANDARD}.version_compat": "*versions",
-    f"{_STANDARD}.decorators.python": "python_task",
+    **{f"{_STANDARD}.decorators.{name}": f"@airflow.decorators.{name}" for name in _DECORATORS},
     f"{_STANDARD}.hooks.filesystem": "@airflow.hooks.filesystem",
     f"{_STANDARD}.hooks.package_index": "@airflow.hooks.package_index",
     f"{_STANDARD}.hooks.subprocess": "@airflow.hooks.subprocess",
@@ -142,7 +153,7 @@ MODULES: dict[str, str] = {
     f"{_STANDARD}.operators.trigger_dagrun": "@airflow.operators.trigger_dagrun DagIsPaused",
     f"{_STANDARD}.operators.weekday": "@airflow.operators.weekday",
     f"{_STANDARD}.sensors.asset": """AssetEventSensor RunStart RunAfter LogicalDate
-        DataIntervalStart DataIntervalEnd""",
+        AssetEventTimeBound DataIntervalStart DataIntervalEnd""",
     f"{_STANDARD}.sensors.bash": "@airflow.sensors.bash",
     f"{_STANDARD}.sensors.date_time": "@airflow.sensors.date_time",
     f"{_STANDARD}.sensors.external_task": "@airflow.sensors.external_task",
@@ -154,6 +165,7 @@ MODULES: dict[str, str] = {
     f"{_STANDARD}.triggers.external_task": "@airflow.triggers.external_task",
     f"{_STANDARD}.triggers.file": "FileTrigger FileDeleteTrigger DirectoryFileDeleteTrigger",
     f"{_STANDARD}.triggers.temporal": "@airflow.triggers.temporal",
+    f"{_STANDARD}.utils.python_virtualenv": "@airflow.utils.python_virtualenv",
     f"{_STANDARD}.utils.skipmixin": "SkipMixin",
     f"{_STANDARD}.utils.weekday": "WeekDay",
     # The standard provider depends on this one, so every Airflow 3 has it.

@@ -4,7 +4,7 @@ A table maps a module's name to words separated by spaces:
 
 - `Name` is the SDK's object of that name (see `sdk.names`);
 - `Old=Name` is that object under another name;
-- `*module` is every public name of that module of the SDK;
+- `*module` is every public name of that module of the SDK, and `*:module` of any module;
 - `@airflow.module` is all that the table lists for that other module.
 """
 
@@ -55,7 +55,7 @@ def declared(module: str) -> dict[str, str]:
 
 def mirrored(module: str) -> list[ModuleType]:
     return [
-        importlib.import_module(f"headwater.sdk.{word[1:]}")
+        importlib.import_module(word[2:] if word[1] == ":" else f"headwater.sdk.{word[1:]}")
         for word in _words(module)
         if word.startswith("*")
     ]
