@@ -74,7 +74,7 @@ def _seen_in_group(board: Board, cell: Cell, index: int, other: Cell) -> Counts:
         # A placeholder does not wait for expanded tasks, or no item could go ahead of another.
         # A rule that needs just one of them would be hopeless with none in sight.
         return other.counts if node.task.trigger_rule in _ANY_ONE else _NOTHING
-    if node.width is other.node.width:
+    if node.width == other.node.width:
         peer = other.instances.get(index)
         return _NOTHING if peer is None else ONE[peer.state]
     shared_width = product_of(group.width for group in shared)

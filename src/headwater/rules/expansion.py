@@ -1,7 +1,7 @@
 """How many instances a mapped task has, and making it so."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 
 from headwater.model.definitions import FixedWidth, ResultWidth, SumWidth, Width, ZipWidth
 from headwater.model.limits import MAX_MAPPED_WIDTH
@@ -13,12 +13,12 @@ from headwater.rules.verdicts import ABSENT, Verdict, name_tasks
 _PRECEDENCE = (TaskState.UPSTREAM_FAILED, TaskState.SKIPPED, TaskState.NONE, TaskState.FAILED)
 
 
-def _count(width: Width, length_of: Callable[[str], int]) -> int:
+def _count(width: Width, lengths: Mapping[str, int]) -> int:
     if isinstance(width, FixedWidth):
         return width.count
     if isinstance(width, ResultWidth):
-        return length_of(width.task_id)
-    counts = [_count(part, length_of) for part in width.parts]
+        return lengths[width.task_id]
+    counts = [_count(part, lengths) for part in width.parts]
     if isinstance(width, ZipWidth):
         return max(counts, default=0) if width.longest else min(counts, default=0)
     if isinstance(width, SumWidth):
@@ -29,7 +29,7 @@ def _count(width: Width, length_of: Callable[[str], int]) -> int:
 def first_indexes(node: Node) -> range:
     """The map indexes that a task starts with: all of them, if no result is needed to know."""
     if node.width is not None and not node.sources:
-        count = _count(node.width, {}.__getitem__)
+        count = _count(node.width, {})
         if 0 < count <= MAX_MAPPED_WIDTH:
             return range(count)
     return range(UNEXPANDED, 0)
@@ -47,7 +47,7 @@ def measure(board: Board, cell: Cell, width: Width) -> int | Verdict:
             obstacles.append(length)
     if obstacles:
         return min(obstacles, key=lambda verdict: _PRECEDENCE.index(verdict.state))
-    count = _count(width, lengths.__getitem__)
+    count = _count(width, lengths)
     if count <= MAX_MAPPED_WIDTH:
         return count
     text = (
