@@ -2,8 +2,7 @@
 
 import functools
 import inspect
-import logging
-from collections.abc import Callable, Collection, Generator, Mapping, MutableMapping
+from collections.abc import Callable, Collection, Mapping, MutableMapping
 from datetime import datetime
 from types import SimpleNamespace
 from typing import Any, Self
@@ -11,7 +10,6 @@ from typing import Any, Self
 from headwater.sdk.assets import Metadata
 from headwater.sdk.context import Context, NoLogicalDateError, explain_missing_date
 
-_log = logging.getLogger(__name__)
 _KIND = inspect.Parameter
 _POSITIONAL = (_KIND.POSITIONAL_ONLY, _KIND.POSITIONAL_OR_KEYWORD)
 _BY_NAME = (_KIND.POSITIONAL_OR_KEYWORD, _KIND.KEYWORD_ONLY)
@@ -99,7 +97,7 @@ def call_for_result(
     """Call `func`. A generator is run to its end, and the `Metadata` that it yields is noted."""
     result = func(*args, **kwargs)
     if inspect.isgenerator(result) and inspect.isgeneratorfunction(inspect.unwrap(func)):
-        return _exhaust(result, outlet_events)
+        return outlet_events.drain(result)
     return result
 
 
@@ -113,7 +111,7 @@ async def await_result(
     values = []
     async for value in pending:
         if isinstance(value, Metadata):
-            _note(value, outlet_events)
+            outlet_events.note(value)
         else:
             values.append(value)
     return values or None
@@ -137,27 +135,6 @@ def ExecutionCallableRunner(
     return SimpleNamespace(
         run=lambda *args, **kwargs: call_for_result(func, args, kwargs, outlet_events)
     )
-
-
-def _exhaust(generator: Generator[Any, Any, Any], outlet_events: Any) -> Any:
-    while True:
-        try:
-            value = next(generator)
-        except StopIteration as end:
-            return end.value
-        if isinstance(value, Metadata):
-            _note(value, outlet_events)
-        else:
-            _log.warning(
-                "The task yielded a %s, which is dropped. Yield only Metadata, and return results.",
-                type(value).__name__,
-            )
-
-
-def _note(metadata: Metadata, outlet_events: Any) -> None:
-    outlet_events[metadata.asset].extra.update(metadata.extra)
-    if metadata.alias:
-        outlet_events[metadata.alias].add(metadata.asset, extra=metadata.extra)
 
 
 def context_to_airflow_vars(

@@ -1,40 +1,21 @@
-"""`@task` and its standard forms, such as `@task.bash` and `@task.branch`."""
+"""The standard forms of `@task`, such as `@task.bash` and `@task.branch`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headwater.sdk.decorators.base import DecoratedOperator, task_decorator_factory
-
 from headwater.sdk import calling
 from headwater.sdk.context import Context
+from headwater.sdk.decorators.base import DecoratedOperator, task_decorator_factory
+from headwater.sdk.decorators.task import PythonDecoratedOperator, python_task
 from headwater.sdk.operators import isolated
 from headwater.sdk.operators.bash import BashOperator
 from headwater.sdk.operators.python import (
     BranchPythonOperator,
-    PythonOperator,
     ShortCircuitOperator,
 )
 from headwater.sdk.sensors.python import PythonSensor
 
-
-class _SharesFunction(DecoratedOperator):
-    """For an operator that itself takes the function and its arguments."""
-
-    def __init__(
-        self,
-        *,
-        python_callable: Callable[..., Any],
-        op_args: Any = None,
-        op_kwargs: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        call = {"python_callable": python_callable, "op_args": op_args, "op_kwargs": op_kwargs}
-        super().__init__(kwargs_to_upstream=call, **call, **kwargs)
-
-
-class PythonDecoratedOperator(_SharesFunction, PythonOperator):
-    template_fields = PythonOperator.template_fields
-    custom_operator_name = "@task"
+__all__ = ["DECORATORS", "PythonDecoratedOperator", "python_task"]
 
 
 class BranchDecoratedOperator(PythonDecoratedOperator, BranchPythonOperator):
@@ -69,9 +50,13 @@ class BranchExternalPythonDecoratedOperator(
     custom_operator_name = "@task.branch_external_python"
 
 
-class DecoratedSensorOperator(_SharesFunction, PythonSensor):
+class DecoratedSensorOperator(DecoratedOperator, PythonSensor):
     template_fields = PythonSensor.template_fields
     custom_operator_name = "@task.sensor"
+
+    def __init__(self, **kwargs: Any) -> None:
+        call = {name: kwargs.get(name) for name in ("python_callable", "op_args", "op_kwargs")}
+        super().__init__(kwargs_to_upstream=call, **kwargs)
 
 
 class BashDecoratedOperator(DecoratedOperator, BashOperator):
@@ -106,7 +91,6 @@ def _decorator(operator_class: type[DecoratedOperator], **defaults: Any) -> Call
     return decorator
 
 
-python_task = _decorator(PythonDecoratedOperator)
 bash_task = _decorator(BashDecoratedOperator)
 branch_task = _decorator(BranchDecoratedOperator)
 short_circuit_task = _decorator(ShortCircuitDecoratedOperator)

@@ -76,11 +76,11 @@ class BaseBranchOperator(BaseOperator, BranchMixIn):
         return self.do_branch(context, self.choose_branch(context))
 
 
-def _as_ids(branches: object, chooser_id: str) -> list[str]:
+def _as_ids(branches: Any, chooser_id: str) -> list[str]:
     if branches is None:
         return []
     several = isinstance(branches, Iterable) and not isinstance(branches, str)
-    ids = list(branches) if several else [branches]  # type: ignore[call-overload]
+    ids = list(branches) if several else [branches]
     for task_id in ids:
         if not isinstance(task_id, str):
             raise AirflowException(

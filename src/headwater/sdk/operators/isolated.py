@@ -89,13 +89,9 @@ class IsolatedPythonOperator(PythonOperator):
             isolated_call.portable_context({k: v for k, v in wanted.items() if k not in own}) | own
         )
 
-    def get_python_source(self) -> str:
-        return isolated_call.source_of(self.python_callable)
-
     def execute_callable(self) -> Any:
         call = isolated_call.Call(
             function=self.python_callable,
-            source=self.get_python_source(),
             args=list(self.op_args),
             kwargs=dict(self.op_kwargs),
             string_args=[str(each) for each in self.string_args],

@@ -36,7 +36,6 @@ _LIVE_OBJECT = object()
 
 class Call(NamedTuple):
     function: Callable[..., Any]
-    source: str
     args: list[Any]
     kwargs: dict[str, Any]
     string_args: list[str]
@@ -68,7 +67,7 @@ def call_in(python: str, call: Call, env: Mapping[str, str], hook: SubprocessHoo
     return Answer(exit_code, result, answer.get("error"))
 
 
-def source_of(function: Callable[..., Any]) -> str:
+def _source_of(function: Callable[..., Any]) -> str:
     """The function without its decorators, on the lines that it has in its file."""
     if hasattr(function, "__wrapped__"):
         raise AirflowException(
@@ -122,7 +121,7 @@ def _request(call: Call) -> dict[str, Any]:
     return {
         "name": call.function.__code__.co_name,
         "file": call.function.__code__.co_filename,
-        "source": call.source,
+        "source": _source_of(call.function),
         "args": ["list", [_packed(call, f"number {n}", v) for n, v in enumerate(call.args, 1)]],
         "kwargs": ["dict", [[k, _packed(call, repr(k), v)] for k, v in call.kwargs.items()]],
         "string_args": call.string_args,

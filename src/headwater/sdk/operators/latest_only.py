@@ -22,8 +22,10 @@ class LatestOnlyOperator(BaseBranchOperator):
         if run.run_type not in (RunType.SCHEDULED, RunType.BACKFILL):
             return False
         date = run.logical_date or run.run_after
-        bounds = (run.data_interval_start or date, run.data_interval_end or date)
-        interval = DataInterval(*map(timezone.convert_to_utc, bounds))
+        interval = DataInterval(
+            timezone.convert_to_utc(run.data_interval_start or date),
+            timezone.convert_to_utc(run.data_interval_end or date),
+        )
         following = timetable.next_dagrun_info(
             last_automated_data_interval=interval,
             restriction=TimeRestriction(earliest=interval.start, latest=None, catchup=True),

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from headwater.sdk import calling
 from headwater.sdk.context import Context
 from headwater.sdk.exceptions import AirflowException
-from headwater.sdk.operators.asynchronous import BaseAsyncOperator
+from headwater.sdk.operator import BaseAsyncOperator
 from headwater.sdk.operators.branch import BaseBranchOperator, Branches, SkipMixin
 
 _LOGGED_RESULT_CHARS = 10_000

@@ -23,7 +23,8 @@ from headwater.sdk.exceptions import (
     DagNotFound,
     DagRunAlreadyExists,
 )
-from headwater.sdk.operator import BaseOperator, BaseOperatorLink
+from headwater.sdk.links import BaseOperatorLink
+from headwater.sdk.operator import BaseOperator
 from headwater.sdk.operators import links
 from headwater.sdk.sensors.base import wants_deferral
 from headwater.sdk.triggers.external_task import (

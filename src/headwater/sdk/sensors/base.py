@@ -42,8 +42,8 @@ class PokeReturnValue:
 class BaseSensorOperator(BaseOperator, SkipMixin):
     """Override `poke`. Between pokes, mode `poke` keeps its process and `reschedule` ends it.
 
-    `soft_fail` turns a time-out or an `AirflowFailException` into a skip, `never_fail` any error.
-    `silent_fail` logs a poke's error and goes on.
+    `soft_fail` turns a time-out or an `AirflowFailException` into a skip, and `never_fail` any
+    error of a poke. `silent_fail` logs a poke's error and goes on.
     """
 
     valid_modes: Iterable[str] = ("poke", "reschedule")
@@ -113,7 +113,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
         try:
             return super().resume_execution(next_method, next_kwargs, context)
         except TaskDeferralTimeout:
-            self._time_out()
+            self._fail(self._timeout_error())
         except (AirflowSkipException, AirflowRescheduleException):
             raise
         except (AirflowException, TaskDeferralError) as error:
@@ -136,11 +136,13 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
             raise
 
     def _time_out(self) -> NoReturn:
-        self._fail(
-            AirflowSensorTimeout(
-                f"Sensor {self.task_id!r} timed out: its timeout is {self.timeout:g} s."
-            )
-        )
+        """`never_fail` covers the errors of a poke or a trigger, and not this one."""
+        if self.soft_fail:
+            self._fail(self._timeout_error())
+        raise self._timeout_error()
+
+    def _timeout_error(self) -> AirflowSensorTimeout:
+        return AirflowSensorTimeout(f"Sensor {self.task_id!r} timed out after {self.timeout:g} s.")
 
     def _fail(self, error: BaseException) -> NoReturn:
         if self.soft_fail or self.never_fail:
@@ -182,7 +184,7 @@ def poke_mode_only(cls: type[S]) -> type[S]:
 def wants_deferral(deferrable: bool | None) -> bool:
     """An operator's `deferrable` argument, or the project's default for it."""
     if deferrable is None:
-        return conf.getboolean("operators", "default_deferrable", fallback=False)
+        return bool(conf.getboolean("operators", "default_deferrable", fallback=False))
     return deferrable
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NoReturn
 
 from headwater.model.base import utc
 from headwater.model.definitions import TaskLink
@@ -16,7 +16,7 @@ from headwater.sdk.exceptions import (
     AirflowSkipException,
     AirflowTaskTimeout,
 )
-from headwater.sdk.operator import BaseOperatorLink
+from headwater.sdk.links import BaseOperatorLink
 from headwater.sdk.operators import links
 from headwater.sdk.operators.empty import EmptyOperator
 from headwater.sdk.sensors import external_target as target
@@ -125,7 +125,7 @@ class ExternalTaskSensor(BaseSensorOperator):
         left = timedelta(seconds=self.timeout) - _since(context["ti"].first_started)
         if left <= timedelta():
             self._time_out()
-        self.defer(trigger=DagWaitTrigger(wait), method_name="_wake", timeout=left)
+        return self.defer(trigger=DagWaitTrigger(wait), method_name="_wake", timeout=left)
 
     def resume_execution(
         self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context
@@ -133,7 +133,7 @@ class ExternalTaskSensor(BaseSensorOperator):
         if next_method == "_wake":
             return self._wake(context, **(next_kwargs or {}))
         if next_method == "__fail__":
-            self._explain_time_out(context)
+            self._give_up(context)
         return super().resume_execution(next_method, next_kwargs, context)
 
     def execute_complete(self, context: Context, event: dict[str, Any] | None = None) -> None:
@@ -150,13 +150,14 @@ class ExternalTaskSensor(BaseSensorOperator):
             return self.execute_complete(context, self._woken_by)
         return self.execute(context)
 
-    def _explain_time_out(self, context: Context) -> None:
+    def _give_up(self, context: Context) -> NoReturn:
         for note in target.notes(self._wait(context)):
             self.log.warning("%s", note)
         limit = None if self.reschedule else self.execution_timeout
         if limit is not None and limit.total_seconds() < self.timeout:
             # Unlike the sensor's own time-out, this one leaves its retries open.
             raise AirflowTaskTimeout(f"Sensor {self.task_id!r} passed its execution_timeout.")
+        self._time_out()
 
     def _conclude(self, wait: DagWait, status: str, reason: str, context: Context) -> bool:
         self.log.info("%s", reason)

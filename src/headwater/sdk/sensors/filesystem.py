@@ -50,7 +50,7 @@ class FileSensor(BaseSensorOperator):
             return super().execute(context)
         if self._tolerating(lambda: self.poke(context)):
             return None
-        self.defer(
+        return self.defer(
             trigger=FileTrigger(os.path.abspath(self.path), self.recursive, self.poke_interval),
             method_name="execute_complete",
             timeout=timedelta(seconds=self.timeout),

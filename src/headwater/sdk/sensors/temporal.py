@@ -48,7 +48,7 @@ class MomentSensor(BaseSensorOperator):
         if seconds_until(target) <= 0:
             return self.execute_complete(context, target)
         self.log.info("Waiting until %s", target.isoformat())
-        self.defer(
+        return self.defer(
             trigger=DateTimeTrigger(target, end_from_trigger=self.end_from_trigger),
             method_name="execute_complete",
             timeout=self._deferral_timeout(),
@@ -141,19 +141,22 @@ class WaitSensor(MomentSensor):
 
 class DateTimeSensorAsync(DateTimeSensor):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**(kwargs | {"deferrable": True}))
+        kwargs["deferrable"] = True
+        super().__init__(**kwargs)
 
 
 class TimeSensorAsync(TimeSensor):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**(kwargs | {"deferrable": True}))
+        kwargs["deferrable"] = True
+        super().__init__(**kwargs)
 
 
 class TimeDeltaSensorAsync(TimeDeltaSensor):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**(kwargs | {"deferrable": True}))
+        kwargs["deferrable"] = True
+        super().__init__(**kwargs)
 
 
-def _as_duration(value: Any) -> Any:
+def _as_duration(value: timedelta | float | str) -> timedelta:
     """A number, or the text that a template renders one to, counts minutes."""
     return timedelta(minutes=float(value)) if isinstance(value, int | float | str) else value
