@@ -89,12 +89,15 @@ class NoLogicalDateError(KeyError):
 
 
 def explain_missing_date(context: Mapping[str, Any], key: str) -> str | None:
-    """What to use in place of `key`, if it is absent because the run has no logical date."""
+    """What to use in place of `key`, if it is a date that this context does not have."""
     run = context.get("dag_run")
-    if run is None or "logical_date" in context:
+    if run is None or (key not in DATE_KEYS and key not in AIRFLOW_2_DATE_KEYS):
         return None
-    if key not in DATE_KEYS and key not in AIRFLOW_2_DATE_KEYS:
-        return None
+    if "logical_date" in context:
+        return (
+            f"'{key}' was removed in Airflow 3, whose meaning this file has. Use logical_date, "
+            'data_interval_start or data_interval_end, or set airflow_version = "2".'
+        )
     advice = "Use `dag_run.run_after` for the time of the run"
     if context.get("triggering_asset_events"):
         advice += (

@@ -24,13 +24,18 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Import the slower modules when a template first asks for them."""
+    """The slower modules, and plugins' macros, are imported when a template first asks."""
     if name == "dateutil":
         for part in ("parser", "relativedelta", "rrule", "tz"):
             importlib.import_module(f"dateutil.{part}")
     if name in ("dateutil", "yaml"):
         return importlib.import_module(name)
-    raise AttributeError(f"There is no macro '{name}'.")
+    from headwater.sdk.plugins import plugin_macros
+
+    found = None if name.startswith("_") else plugin_macros(name)
+    if found is None:
+        raise AttributeError(f"There is no macro '{name}'.")
+    return found
 
 
 def ds_add(ds: str, days: int) -> str:

@@ -10,8 +10,9 @@ import jinja2
 import jinja2.nativetypes
 import jinja2.runtime
 import jinja2.sandbox
+import jinja2.utils
 
-from headwater.sdk.context import AIRFLOW_2_DATE_KEYS, DATE_KEYS, explain_missing_date
+from headwater.sdk.context import explain_missing_date
 from headwater.sdk.lazy import unwrap
 from headwater.sdk.macros import FILTERS
 
@@ -34,7 +35,10 @@ def literal(value: Any) -> LiteralValue:
 
 class _Scope(jinja2.runtime.Context):
     def resolve_or_missing(self, key: str) -> Any:
-        return unwrap(super().resolve_or_missing(key))
+        value = unwrap(super().resolve_or_missing(key))
+        if value is jinja2.utils.missing and (hint := explain_missing_date(self.parent, key)):
+            return self.environment.undefined(hint=hint, name=key)
+        return value
 
 
 class SandboxedEnvironment(jinja2.sandbox.SandboxedEnvironment):
@@ -101,12 +105,7 @@ def _has_syntax(text: str, env: jinja2.Environment) -> bool:
 
 
 def render(template: jinja2.Template, context: Mapping[str, Any]) -> Any:
-    names = dict(context)
-    if "logical_date" not in names:
-        for key in (DATE_KEYS | AIRFLOW_2_DATE_KEYS).difference(names, template.globals):
-            if hint := explain_missing_date(context, key):
-                names[key] = template.environment.undefined(hint=hint, name=key)
-    result = template.render(names)
+    result = template.render(context)
     if isinstance(result, jinja2.StrictUndefined):
         # A native environment hands a lone undefined value back instead of raising.
         result._fail_with_undefined_error()

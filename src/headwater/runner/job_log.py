@@ -1,0 +1,152 @@
+"""Sending all that a process prints or logs to a log file, with times added and secrets masked."""
+
+import faulthandler
+import io
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from headwater.runner.tracebacks import authors_traceback
+from headwater.sdk.masking import mask_text
+from headwater.sdk.project_settings import airflow_setting
+
+Sink = Callable[[bytes], object]
+
+_MAX_LINE_CHARS = 1024 * 1024
+
+
+def open_for_append(path: str) -> int:
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    try:
+        return os.open(path, flags, 0o644)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return os.open(path, flags, 0o644)
+
+
+def open_log(path: str) -> None:
+    """Make `path` this process's output, and that of the programs it starts."""
+    descriptor = open_for_append(path)
+    for standard in (1, 2):
+        os.dup2(descriptor, standard)
+    if descriptor > 2:
+        os.close(descriptor)
+    faulthandler.enable(2)
+    capture(lambda data: os.write(1, data))
+
+
+def capture(sink: Sink) -> None:
+    """Send `print` and `logging` to `sink`, in whole lines."""
+    before = {id(sys.stdout), id(sys.stderr), id(sys.__stdout__), id(sys.__stderr__)}
+    sys.stdout, sys.stderr = _Lines(sink, 1), _Lines(sink, 2)
+    root = logging.getLogger()
+    root.handlers = [h for h in root.handlers if id(getattr(h, "stream", None)) not in before]
+    # Handlers made during the import hold the old streams, which mask nothing.
+    for reference in getattr(logging, "_handlerList", ()):
+        handler = reference()
+        if type(handler) is logging.StreamHandler and id(handler.stream) in before:
+            handler.stream = sys.stderr
+    root.addHandler(_Records(sink))
+    level = airflow_setting("logging", "logging_level", "INFO").upper()
+    root.setLevel(logging.getLevelNamesMapping().get(level, logging.INFO))
+
+
+def flush() -> None:
+    """Write out any unfinished line."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, _Lines):
+            stream.finish()
+
+
+def _stamp(seconds: float) -> str:
+    whole = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
+    return f"[{whole}.{int(seconds % 1 * 1000):03}Z]"
+
+
+def _send(sink: Sink, text: str) -> None:
+    # A full disk must not turn a task's work into a failure.
+    try:
+        sink(text.encode("utf-8", "backslashreplace"))
+    except OSError:
+        return
+
+
+class _Records(logging.Handler):
+    def __init__(self, sink: Sink) -> None:
+        super().__init__()
+        self._sink = sink
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            text = record.getMessage()
+        except Exception:
+            text = f"{record.msg} {record.args!r}"
+        if record.exc_info and record.exc_info[1]:
+            text += f"\n{authors_traceback(record.exc_info[1])}"
+        if record.stack_info:
+            text += f"\n{record.stack_info}"
+        _send(self._sink, f"{_stamp(record.created)} {record.levelname} {mask_text(text)}\n")
+
+
+class _Lines(io.TextIOBase):
+    """A standard stream. Text is held until its line ends, so a secret in pieces is masked too."""
+
+    encoding = "utf-8"
+    errors = "backslashreplace"
+
+    def __init__(self, sink: Sink, descriptor: int) -> None:
+        self._sink = sink
+        self._descriptor = descriptor
+        self._unfinished: dict[int, str] = {}
+        """By thread, since `print` writes a line in several calls."""
+        self.name = "<stdout>" if descriptor == 1 else "<stderr>"
+        self.buffer = _Bytes(self)
+
+    def write(self, text: str) -> int:
+        thread = threading.get_ident()
+        held = self._unfinished.pop(thread, "") + text
+        if "\n" in text or len(held) > _MAX_LINE_CHARS:
+            *lines, held = mask_text(held).split("\n")
+            if len(held) > _MAX_LINE_CHARS:
+                lines, held = [*lines, held], ""
+            stamp = _stamp(time.time())
+            _send(self._sink, "".join(f"{stamp} {line}\n" for line in lines))
+        if held:
+            self._unfinished[thread] = held
+        return len(text)
+
+    def finish(self) -> None:
+        for thread in list(self._unfinished):
+            held = self._unfinished.pop(thread, "")
+            _send(self._sink, f"{_stamp(time.time())} {mask_text(held)}\n")
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def writable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self.finish()
+
+    def reconfigure(self, **options: Any) -> None:
+        """Scripts call this to get UTF-8 and line buffering, which this stream always has."""
+
+
+class _Bytes(io.RawIOBase):
+    def __init__(self, lines: _Lines) -> None:
+        self._lines = lines
+
+    def write(self, data: Any) -> int:
+        self._lines.write(bytes(data).decode("utf-8", "replace"))
+        return len(data)
+
+    def fileno(self) -> int:
+        return self._lines.fileno()
+
+    def writable(self) -> bool:
+        return True

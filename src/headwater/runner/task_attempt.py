@@ -1,0 +1,188 @@
+"""One attempt of a task: prepare it, run it, report it, and then call its callbacks."""
+
+import inspect
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from msgspec.structs import replace
+
+from headwater.model import runs
+from headwater.model.dialects import Dialect
+from headwater.model.errors import InvalidError
+from headwater.model.jobs import Outcome, RunTask, TaskReport
+from headwater.model.states import TaskState
+from headwater.runner import callbacks, job_log, task_endings
+from headwater.runner.interruptions import terminable, time_limit
+from headwater.runner.rendered_fields import masked_fields, plain_fields
+from headwater.runner.task_context import add_task, run_context, set_task
+from headwater.runner.task_results import push_result
+from headwater.runner.task_resuming import enter
+from headwater.runner.tracebacks import as_reason
+from headwater.sdk import channel
+from headwater.sdk.calling import context_to_airflow_vars
+from headwater.sdk.context import set_current_context
+from headwater.sdk.dag_run import DagRun
+from headwater.sdk.exceptions import AirflowTaskTimeout
+from headwater.sdk.logs import task_logger
+from headwater.sdk.params import process_params
+from headwater.sdk.task_instance import TaskInstance
+from headwater.sdk.templating import environment, render_text
+
+log = task_logger()
+
+
+class Attempt:
+    def __init__(self, job: RunTask, dag: Any, task: Any) -> None:
+        self._job = job
+        self._dag = dag
+        self._pid = os.getpid()
+        self._fields: dict[str, Any] = {}
+        self._error: BaseException | None = None
+        self._ti = ti = TaskInstance(DagRun(job.run, dag), job.instance, task)
+        ti.state = TaskState.RUNNING
+        ti.start_date = ti.first_started
+        ti.end_date = None
+        ti.sleeps = job.deferral.count if job.deferral else 0
+        self._context = run_context(ti.dag_run, job.events)
+        add_task(self._context, ti)
+
+    def perform(self) -> None:
+        ti = self._ti
+        verb = "Resuming" if self._job.deferral else "Starting"
+        place = f"{ti.task_id}[{ti.map_index}]" if ti.map_index >= 0 else ti.task_id
+        log.info("%s try %d of %s.%s in %s.", verb, ti.try_number, ti.dag_id, place, ti.run_id)
+        with set_current_context(self._context):
+            ti.xcoms.accepting = True
+            report = self._ending()
+            ti.xcoms.accepting = False
+            committed = self._send(report)
+            if committed is None:
+                log.warning("The task was cleared or marked meanwhile, so this try does not count.")
+                return
+            log.info("The task's state is %s.", committed.state)
+            ti.take_state(committed)
+            callbacks.after_task(self._context, self._error)
+
+    def _ending(self) -> TaskReport:
+        try:
+            try:
+                with terminable(self._kill):
+                    return self._succeed()
+            except task_endings.ENDS_WITHOUT_FAILING as signal:
+                return task_endings.pause_or_skip(signal, self._ti)
+        except BaseException as error:
+            self._leave_if_forked(error)
+            self._error = error
+            return task_endings.failure(error, self._ti, self._context)
+
+    def _leave_if_forked(self, error: BaseException | None = None) -> None:
+        """A copy that the task forked, and that fell out of its code, must not report."""
+        if os.getpid() != self._pid:
+            job_log.flush()
+            code = error.code if isinstance(error, SystemExit) else error
+            os._exit(code if isinstance(code, int) else int(code is not None))
+
+    def _succeed(self) -> TaskReport:
+        ti, context = self._ti, self._context
+        task = self._prepare()
+        self._hook(task, "pre_execute", context)
+        if not self._job.deferral:
+            callbacks.call_all(task, "on_execute_callback", context)
+        result = self._execute(task)
+        self._leave_if_forked()
+        length = push_result(ti, result)
+        self._hook(task, "post_execute", context, result)
+        outlet_events = context["outlet_events"]
+        outlet_events.outlets = task.outlets
+        return TaskReport(
+            Outcome.SUCCESS,
+            events=outlet_events.events(self._job.run),
+            result_length=length,
+            skips=tuple(ti.skips),
+            loops_again=ti.loops_again,
+        )
+
+    def _prepare(self) -> Any:
+        context = self._context
+        context["params"] = process_params(self._dag, self._ti.task, self._job.run.conf)
+        os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
+        task = self._ti.task.for_attempt(context)
+        set_task(context, task)
+        self._fields = plain_fields(task)
+        return task
+
+    def _hook(self, task: Any, name: str, *args: Any) -> None:
+        self._finish(getattr(task, name)(*args))
+
+    def _execute(self, task: Any) -> Any:
+        deferral = self._job.deferral
+        used = timedelta()
+        if (
+            deferral
+            and deferral.wait
+            and not deferral.timed_out
+            and task_endings.limits_whole_try(task)
+        ):
+            used = datetime.now(UTC) - self._ti.first_started
+        try:
+            with time_limit(task.execution_timeout, used):
+                return self._finish(enter(task, deferral, self._context))
+        except AirflowTaskTimeout:
+            self._kill()
+            raise
+        except SystemExit as exit:
+            self._leave_if_forked(exit)
+            if exit.code or self._dag.dialect is not Dialect.V2:
+                exit.add_note("The task called sys.exit(). Return, or raise an exception, instead.")
+                raise
+            return None
+
+    def _finish(self, result: Any) -> Any:
+        """A method that yields Metadata, or is `async`, has not run when it returns."""
+        if inspect.isgenerator(result):
+            return self._context["outlet_events"].drain(result)
+        if inspect.iscoroutine(result):
+            import asyncio
+
+            return asyncio.run(result)
+        return result
+
+    def _kill(self) -> None:
+        on_kill: Callable[[], None] | None = getattr(self._ti.task, "on_kill", None)
+        try:
+            if on_kill:
+                on_kill()
+        except Exception:
+            log.exception("on_kill failed.")
+
+    def _send(self, report: TaskReport) -> runs.TaskInstance | None:
+        task = self._ti.task
+        if getattr(task, "overwrite_rtif_after_execution", False) and self._fields:
+            self._fields = plain_fields(task)
+        whole = replace(
+            report,
+            xcoms=self._ti.xcoms.pushed,
+            rendered_fields=masked_fields(self._fields),
+            rendered_map_index=self._map_index_name(),
+        )
+        job_log.flush()
+        try:
+            return channel.ask(whole)
+        except InvalidError as error:
+            self._error = error
+            return channel.ask(task_endings.failure(error, self._ti, self._context))
+
+    def _map_index_name(self) -> str | None:
+        """Rendered last, since the task's code may put what it names into the context."""
+        template = self._context.get("map_index_template")
+        if not template:
+            return None
+        try:
+            name = render_text(template, self._context, environment(self._dag, native=False))
+        except Exception as error:
+            log.warning("map_index_template cannot be rendered: %s", error)
+            return None
+        self._ti.rendered_map_index = as_reason(name)
+        return self._ti.rendered_map_index
