@@ -16,8 +16,8 @@ from headwater.model.base import encode
 from headwater.model.forking import Stamp
 from headwater.model.notices import Loaded, Removed
 from headwater.project.discovery import SUFFIXES, Discovery
-from headwater.project.ignore_rules import IGNORE_FILE
 from headwater.project.watching import FolderWatch
+from headwater.rules.ignore_rules import IGNORE_FILE
 from headwater.system.stamps import is_folder, is_litter, stamp_of
 
 _REMOVAL_SECONDS = 0.5

@@ -17,7 +17,7 @@ from headwater.model.errors import InvalidError
 from headwater.model.forking import ServeTriggers
 from headwater.model.jobs import CancelTrigger, Job, StartTrigger
 from headwater.model.loading import FileLoad
-from headwater.model.notices import Asked, Exited, Forked, Notice, NotForked, ProcessId
+from headwater.model.notices import Asked, Exited, Forked, NotForked, Notice, ProcessId
 from headwater.model.settings import Settings
 from headwater.project.discovery import Discovery
 

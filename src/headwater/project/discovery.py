@@ -1,13 +1,20 @@
 """Finding the DAG files in a folder."""
 
 import collections
+import functools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from headwater.model.forking import Stamp
 from headwater.model.settings import Settings
-from headwater.project.ignore_rules import IGNORE_FILE, IgnoreRule, is_ignored, parse_rules
+from headwater.rules.ignore_rules import (
+    IGNORE_FILE,
+    IgnoreRule,
+    is_ignored,
+    may_hold_dags,
+    parse_rules,
+)
 from headwater.system.stamps import is_litter, stamp_of
 
 SUFFIXES = (".py", ".zip")
@@ -72,7 +79,7 @@ class Discovery:
             rules = (*folder.rules, *self._rules_in(folder))
             for entry, is_folder in _entries(folder.path):
                 name = folder.prefix + entry.name
-                if is_ignored(rules, name, is_folder):
+                if is_ignored(rules, name, is_folder, functools.partial(_read, entry.path)):
                     continue
                 if is_folder:
                     enqueue = pending.append if entry.is_symlink() else pending.appendleft
@@ -91,30 +98,22 @@ class Discovery:
         )
 
     def _rules_in(self, folder: _Folder) -> list[IgnoreRule]:
-        try:
-            with open(os.path.join(folder.path, IGNORE_FILE), "rb") as stream:
-                text = stream.read().decode("utf-8-sig", errors="replace")
-        except OSError:
-            return []
+        text = _read(os.path.join(folder.path, IGNORE_FILE)).decode("utf-8-sig", errors="replace")
         return parse_rules(text, folder.prefix, self._syntax)
 
     def _wanted(self, path: str) -> bool:
         """A file that cannot be read is wanted, so that its load says what is wrong."""
         if path.endswith(".zip"):
             return _zip_may_hold_dags(path)
-        if not self._safe_mode:
-            return True
-        try:
-            with open(path, "rb") as stream:
-                return may_hold_dags(stream.read())
-        except OSError:
-            return True
+        return not self._safe_mode or not os.access(path, os.R_OK) or may_hold_dags(_read(path))
 
 
-def may_hold_dags(content: bytes) -> bool:
-    """Safe mode: a file that mentions neither the framework nor a DAG is not imported."""
-    text = content.lower().replace(b"\0", b"")
-    return (b"airflow" in text or b"headwater" in text) and (b"dag" in text or b"asset" in text)
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as stream:
+            return stream.read()
+    except OSError:
+        return b""
 
 
 def _entries(folder: str) -> Iterator[tuple[os.DirEntry[str], bool]]:

@@ -66,8 +66,10 @@ def _format(error: BaseException, path: str) -> str:
         start = start.tb_next
     if start is None and not isinstance(error, SyntaxError):
         start = error.__traceback__
-    text = "".join(traceback.format_exception(type(error), error, start))
-    return _sendable(text, _MAX_TRACEBACK_CHARS)
+    report = traceback.TracebackException(type(error), error, start, compact=True)
+    plumbing = ("<frozen importlib", os.path.join(_OWN_PACKAGE, "compat", ""))
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(plumbing)]
+    return _sendable("".join(report.format()), _MAX_TRACEBACK_CHARS)
 
 
 def _sendable(text: str, max_chars: int) -> str:

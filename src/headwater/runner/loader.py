@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -89,11 +89,12 @@ class _Loading:
         noted = [*self._findings, *findings.take()]
         return tuple(dict.fromkeys(replace(each, file=self._shown(each.file)) for each in noted))
 
-    def _describe(self, dag: DAG, evidence: Any, stored: Dialect | None) -> None:
+    def _describe(self, dag: DAG, evidence: dialects.Evidence, stored: Dialect | None) -> None:
         """One DAG's fault does not keep the file's other DAGs from loading."""
         try:
             choice, noted = dialects.choose(self.file, evidence, self._settings, stored)
             dag.dialect = choice.dialect
+            dag.fileloc, dag.relative_fileloc = self.path, self.file
             # A value of the wrong type must fail here, with its DAG, and not in the scheduler.
             definition = decode(encode(describe(dag, self.file, choice)), DagDefinition)
         except Exception as error:

@@ -14,7 +14,11 @@ from headwater.runner.channel import prepare_decoders
 _MODULES = (
     "headwater.runner.warm_parent",
     "headwater.runner.jobs",
+    "headwater.compat.table",
     "headwater.sdk.assets",
+    "headwater.sdk.configuration",
+    "headwater.sdk.enums",
+    "headwater.sdk.names",
     "headwater.sdk.decorators",
     "headwater.sdk.operators.bash",
     "headwater.sdk.operators.empty",
