@@ -1,5 +1,5 @@
-"""`python -m headwater`."""
+"""`python -m headwater` is the `headwater` command."""
 
 from headwater.cli.main import main
 
-main()
+main(prog_name="headwater")
