@@ -12,7 +12,7 @@ from headwater.sdk.context import Context, set_current_context
 from headwater.sdk.dag_run import DagRun
 from headwater.sdk.exceptions import AirflowException
 from headwater.sdk.logs import task_logger
-from headwater.sdk.params import process_params
+from headwater.sdk.params import params_for
 from headwater.sdk.task_instance import TaskInstance
 
 log = task_logger()
@@ -96,7 +96,7 @@ def perform_callback(job: RunCallback, dag: Any) -> str | None:
 def _params(run: DagRun, task: Any) -> Any:
     """Params that do not validate may be why the run failed. Its callback must still be called."""
     try:
-        return process_params(run.dag, task, run.conf)
+        return params_for(run.dag, task, run.conf)
     except Exception:
         return dict(run.conf)
 
@@ -110,30 +110,13 @@ def _last_relevant(run: DagRun) -> TaskInstance | None:
     )
 
 
-def _call_deadline(job: RunCallback, run: DagRun) -> Any:
+def _call_deadline(job: RunCallback, run: DagRun) -> None:
     callback = run.dag.deadline[job.deadline].callback
     context = Context(
         dag_run=_run_as_data(run),
         deadline={"id": f"{run.id}.{job.deadline}", "deadline_time": as_pendulum(job.due_at)},
     )
-    target, kwargs = callback.function(), callback.kwargs
-    if not inspect.isclass(target):
-        return target(**kwargs, **({"context": context} if _takes_context(target) else {}))
-    notifier = target(**kwargs)
-    notifier.context = context
-    return notifier if _is_async_notifier(notifier) else notifier(context)
-
-
-def _takes_context(function: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(function).parameters.values()
-    return any(p.name == "context" or p.kind is p.VAR_KEYWORD for p in parameters)
-
-
-def _is_async_notifier(notifier: Any) -> bool:
-    from headwater.sdk.notifiers import BaseNotifier
-
-    own = getattr(type(notifier), "async_notify", None)
-    return inspect.isawaitable(notifier) and own is not BaseNotifier.async_notify
+    callback.run(context)
 
 
 def _run_as_data(run: DagRun) -> dict[str, Any]:

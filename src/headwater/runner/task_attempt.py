@@ -26,11 +26,19 @@ from headwater.sdk.context import set_current_context
 from headwater.sdk.dag_run import DagRun
 from headwater.sdk.exceptions import AirflowTaskTimeout
 from headwater.sdk.logs import task_logger
-from headwater.sdk.params import process_params
+from headwater.sdk.params import params_for
 from headwater.sdk.task_instance import TaskInstance
 from headwater.sdk.templating import environment, render_text
 
 log = task_logger()
+
+
+def _positional_count(function: Any) -> int | None:
+    """Airflow 3 gives an overridden `post_execute` no result, so one may not take it."""
+    code = getattr(function, "__code__", None)
+    if code is None or code.co_flags & inspect.CO_VARARGS:
+        return None
+    return int(code.co_argcount) - inspect.ismethod(function)
 
 
 class Attempt:
@@ -87,13 +95,13 @@ class Attempt:
     def _succeed(self) -> TaskReport:
         ti, context = self._ti, self._context
         task = self._prepare()
-        self._hook(task, "pre_execute", context)
+        self._call_hooks((task._pre_execute_hook, task.pre_execute), context)
         if not self._job.deferral:
             callbacks.call_all(task, "on_execute_callback", context)
         result = self._execute(task)
         self._leave_if_forked()
         length = push_result(ti, result)
-        self._hook(task, "post_execute", context, result)
+        self._call_hooks((task._post_execute_hook, task.post_execute), context, result)
         outlet_events = context["outlet_events"]
         outlet_events.outlets = task.outlets
         return TaskReport(
@@ -106,15 +114,16 @@ class Attempt:
 
     def _prepare(self) -> Any:
         context = self._context
-        context["params"] = process_params(self._dag, self._ti.task, self._job.run.conf)
+        context["params"] = params_for(self._dag, self._ti.task, self._job.run.conf)
         os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
         task = self._ti.task.for_attempt(context)
         set_task(context, task)
         self._fields = plain_fields(task)
         return task
 
-    def _hook(self, task: Any, name: str, *args: Any) -> None:
-        self._finish(getattr(task, name)(*args))
+    def _call_hooks(self, hooks: tuple[Any, ...], *args: Any) -> None:
+        for hook in filter(None, hooks):
+            self._finish(hook(*args[: _positional_count(hook)]))
 
     def _execute(self, task: Any) -> Any:
         deferral = self._job.deferral

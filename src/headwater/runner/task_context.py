@@ -21,6 +21,7 @@ from headwater.sdk.events import (
     TriggeringDatasetEvents,
 )
 from headwater.sdk.lazy import Lazy, unwrap
+from headwater.sdk.loops import loop_context
 from headwater.sdk.outlet_events import OutletEventAccessors
 from headwater.sdk.pointers import lineage
 from headwater.sdk.state_stores import AssetStateStoreAccessors, TaskStateStoreAccessor
@@ -75,6 +76,8 @@ def add_task(context: Context, ti: TaskInstance) -> None:
         outlet_events=OutletEventAccessors(),
         expanded_ti_count=Lazy(lambda: _width(ti)) if is_mapped else None,
     )
+    if (loop := loop_context(ti.task, ti)) is not None:
+        context["loop"] = loop
     set_task(context, ti.task)
 
 

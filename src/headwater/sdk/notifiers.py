@@ -24,7 +24,12 @@ class BaseNotifier(LoggingMixin, Templater):
 
     def __call__(self, context: Mapping[str, Any]) -> None:
         rendered, scope = self._rendered(context)
-        rendered.notify(scope)
+        if type(self).notify is BaseNotifier.notify:
+            import asyncio
+
+            asyncio.run(rendered.async_notify(scope))
+        else:
+            rendered.notify(scope)
 
     def __await__(self) -> Generator[Any, None, None]:
         rendered, scope = self._rendered(self.context)

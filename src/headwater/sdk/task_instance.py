@@ -144,10 +144,8 @@ class TaskInstance(LoggingMixin):
 
     def _loop_mates(self) -> set[str]:
         """The tasks of the loop that this instance is in."""
-        group = self.task.task_group if self.iteration and self.task else None
-        while group is not None and getattr(group, "loop", None) is None:
-            group = group.parent_group
-        return {task.task_id for task in group.iter_tasks()} if group is not None else set()
+        loop = self.task.enclosing_loop if self.task else None
+        return set() if loop is None else {task.task_id for task in loop.iter_tasks()}
 
     def get_dagrun(self) -> DagRun:
         return self.dag_run

@@ -15,6 +15,7 @@ import jinja2.utils
 from headwater.sdk.context import explain_missing_date
 from headwater.sdk.lazy import unwrap
 from headwater.sdk.macros import FILTERS
+from headwater.sdk.resolving import Resolvable
 
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
@@ -197,7 +198,7 @@ class Templater:
                 continue
             jinja_env = jinja_env or self.get_template_env(dag=context.get("dag"))
             try:
-                if callable(value) and not hasattr(value, "resolve"):
+                if callable(value) and id(value) not in seen_oids:
                     rendered = value(context=context, jinja_env=jinja_env)
                 else:
                     rendered = self.render_template(value, context, jinja_env, seen_oids)
@@ -224,7 +225,7 @@ class Templater:
             return render_text(content, context, env)
         if type(content).__name__ == "ObjectStoragePath":
             return _render_path(content, context, env)
-        if hasattr(content, "resolve") and not isinstance(content, os.PathLike | type):
+        if isinstance(content, Resolvable | LiteralValue):
             return content.resolve(context)
         if isinstance(content, dict):
             return {k: self.render_template(v, context, env, seen) for k, v in content.items()}
