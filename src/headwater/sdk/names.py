@@ -16,38 +16,56 @@ _NAMES_BY_MODULE = {
     "conveniences": """AirflowJsonEncoder ID_LEN TemporaryDirectory apply_defaults get_hostname
         get_random_string getfqdn mkdirs qualname to_boolean""",
     "dag_run": "DagRun",
-    "decorators.standard": """BashDecoratedOperator DecoratedSensorOperator PythonDecoratedOperator
-        bash_task branch_external_python_task branch_task branch_virtualenv_task
-        external_python_task python_task sensor_task short_circuit_task virtualenv_task""",
+    "deadlines": """AsyncCallback BaseDeadlineReference DeadlineAlert DeadlineReference SyncCallback
+        deadline_reference""",
+    "decorators.base": "DecoratedOperator TaskDecorator task_decorator_factory",
+    "decorators.standard": """BashDecoratedOperator DecoratedSensorOperator bash_task
+        branch_external_python_task branch_task branch_virtualenv_task external_python_task
+        sensor_task short_circuit_task virtualenv_task""",
+    "decorators.task": "PythonDecoratedOperator python_task result setup task teardown",
+    "decorators.task_group": "task_group",
+    "edges": "DependencyMixin EdgeModifier Label",
     "enums": """DagRunState DagRunTriggeredByType DagRunType State TaskInstanceState TriggerRule
         WeightRule""",
     "events": "AssetEvent InletEventsAccessors TriggeringAssetEventsAccessor",
     "exceptions": "AirflowConfigException AirflowException DagIsPaused",
+    "groups": "MappedTaskGroup TaskGroup",
     "hooks.base": "BaseHook",
     "hooks.filesystem": "FSHook",
     "hooks.package_index": "PackageIndexHook",
     "hooks.subprocess": "SubprocessHook SubprocessResult",
     "lineage": "AUTO Column File Table Tag User",
+    "links": "BaseOperatorLink",
     "logs": "LoggingMixin",
+    "loops": "LoopDecision",
+    "mapping": "MappedOperator OperatorPartial",
     "masking": "mask_secret redact",
     "notifiers": "BaseNotifier",
-    "operators.asynchronous": "BaseAsyncOperator",
+    "operator": "BaseAsyncOperator BaseOperator",
     "operators.bash": "BashOperator",
     "operators.branch": "BaseBranchOperator BranchMixIn SkipMixin",
     "operators.datetime": "BranchDateTimeOperator",
+    "operators.email": "EmailOperator",
     "operators.empty": "EmptyOperator",
     "operators.environments": "is_venv_installed prepare_virtualenv",
     "operators.isolated": """BranchExternalPythonOperator BranchPythonVirtualenvOperator
         ExternalPythonOperator PythonVirtualenvOperator""",
+    "operators.latest_only": "LatestOnlyOperator",
     "operators.python": "BranchPythonOperator PythonOperator ShortCircuitOperator",
     "operators.smooth": "SmoothOperator",
     "operators.trigger_dagrun": "TriggerDagRunLink TriggerDagRunOperator",
     "operators.weekday": "BranchDayOfWeekOperator WeekDay",
+    "ordering": "check_cycle",
     "outlet_events": "OutletEventAccessor OutletEventAccessors",
-    "plugins": "AirflowPlugin BaseOperatorLink",
+    "params": "DagParam Param ParamsDict",
+    "plugins": "AirflowPlugin",
+    "resolving": "ArgNotSet NOTSET",
     "resumable": "ResumableJobMixin",
     "retry_policies": """ChainRetryPolicy ExceptionRetryPolicy RetryAction RetryDecision RetryPolicy
         RetryRule""",
+    "scopes": "DagContext TaskGroupContext",
+    "sensors.asset": """AssetEventSensor AssetEventTimeBound DataIntervalEnd DataIntervalStart
+        LogicalDate RunAfter RunStart""",
     "sensors.base": "BaseSensorOperator PokeReturnValue poke_mode_only",
     "sensors.bash": "BashSensor",
     "sensors.external_task": "ExternalDagLink ExternalTaskMarker ExternalTaskSensor",
@@ -62,6 +80,7 @@ _NAMES_BY_MODULE = {
     "storage": "ObjectStoragePath",
     "task_instance": "TaskInstance TaskInstanceKey",
     "templating": "literal",
+    "timeouts": "timeout",
     "timetables.assets": """AssetAndTimeSchedule AssetOrTimeSchedule AssetTriggeredTimetable
         DatasetOrTimeSchedule PartitionedAssetTimetable""",
     "timetables.base": "DagRunInfo DataInterval TimeRestriction Timetable",
@@ -75,9 +94,14 @@ _NAMES_BY_MODULE = {
     "triggers.base": """BaseEventTrigger BaseTrigger StartTriggerArgs TaskFailedEvent
         TaskSkippedEvent TaskSuccessEvent TriggerEvent""",
     "triggers.external_task": "DagStateTrigger WorkflowTrigger",
+    "triggers.file": "DirectoryFileDeleteTrigger FileDeleteTrigger FileTrigger",
     "triggers.temporal": "DateTimeTrigger TimeDeltaTrigger",
     "variables": "Variable",
     "versions": "AIRFLOW_VERSION SDK_VERSION STANDARD_PROVIDER_VERSION",
+    "weights": "PriorityWeightStrategy",
+    "wiring": "chain chain_linear cross_downstream",
+    "xcom_arg": "PlainXComArg XComArg",
+    "xcom_lookup": "XCom",
     "xcoms": "XCOM_RETURN_KEY",
 }
 

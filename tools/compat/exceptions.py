@@ -1,0 +1,33 @@
+"""The examples that are not compared in the ordinary way, each with its reason."""
+
+LEFT_OUT = {
+    "example_hitl_operator": "needs human input",
+    "example_hitl_request_input": "needs human input",
+    "example_kubernetes_executor": "needs Kubernetes",
+    "example_local_kubernetes_executor": "needs Kubernetes",
+    "example_subdag_operator": "needs SubDAGs",
+    "example_subdag_operator.section-1": "needs SubDAGs",
+    "example_subdag_operator.section-2": "needs SubDAGs",
+}
+
+STRUCTURE_ONLY = {
+    "example_asset_sensor": "waits a week for events that no example sends",
+    "example_branch_operator": "branches at random, and installs from PyPI",
+    "example_branch_python_operator_decorator": "branches at random, and installs from PyPI",
+    "example_dag_decorator": "needs the internet",
+    "example_python_decorator": "installs from PyPI",
+    "example_python_operator": "installs from PyPI",
+    "example_retry_policy": "needs the internet",
+    "tutorial_objectstorage": "needs the internet",
+    "tutorial_taskflow_api_virtualenv": "installs from PyPI",
+}
+
+MUST_SUCCEED = {
+    "example_external_task": "it waits for a DAG that it triggers, which dag.test() never runs",
+}
+"""Run here only. Every task must succeed."""
+
+CLOCK_BOUND = frozenset(
+    {"example_branch_datetime_operator_2", "example_sensors", "example_weekday_branch_operator"}
+)
+"""These look at the hour or the weekday, so Airflow's answer is kept only for the same hour."""

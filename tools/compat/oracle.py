@@ -1,0 +1,111 @@
+"""Run by real Airflow's interpreter: writes what it loads, and how `dag.test()` ends.
+
+Usage: oracle.py RESULTS LOGICAL_DATE [DAG_ID ...]. Each DAG runs in a fork, on a fresh database.
+"""
+
+import json
+import os
+import signal
+import sys
+import traceback
+from datetime import datetime
+from pathlib import Path
+from unittest import mock
+
+import airflow
+from airflow import plugins_manager, settings
+
+TIMEOUT_SECONDS = 900
+IS_3 = airflow.__version__.startswith("3")
+DATABASE = Path(os.environ["AIRFLOW_HOME"], "airflow.db")
+
+
+def register_example_plugins():
+    """Airflow ties these to the option that also adds its own copy of every example."""
+    with mock.patch.dict(os.environ, AIRFLOW__CORE__LOAD_EXAMPLES="True"):
+        if IS_3:
+            from airflow.sdk import plugins_manager as task_plugins
+
+            plugins_manager._get_plugins()
+            task_plugins._get_plugins()
+        else:
+            plugins_manager.ensure_plugins_loaded()
+
+
+def load():
+    """The examples, and a database that knows them, as a running Airflow's would."""
+    from airflow.utils import db
+
+    if not DATABASE.exists():
+        db.initdb()
+    if not IS_3:
+        from airflow.models.dagbag import DagBag
+
+        bag = DagBag(include_examples=False)
+        bag.sync_to_db()
+        return bag
+    from airflow.dag_processing.bundles.manager import DagBundlesManager
+    from airflow.dag_processing.dagbag import BundleDagBag, sync_bag_to_db
+
+    DagBundlesManager().sync_bundles_to_db()
+    folder = Path(settings.DAGS_FOLDER)
+    bag = BundleDagBag(folder, bundle_path=folder, bundle_name="dags-folder")
+    sync_bag_to_db(bag, "dags-folder", None)
+    # `dag.test()` would load and store the whole folder again for every DAG.
+    mock.patch("airflow.dag_processing.dagbag.BundleDagBag").start()
+    mock.patch("airflow.dag_processing.dagbag.sync_bag_to_db").start()
+    return bag
+
+
+def structure(bag):
+    return {
+        dag_id: {
+            "file": os.path.relpath(dag.fileloc, settings.DAGS_FOLDER),
+            "tasks": {task.task_id: sorted(task.downstream_task_ids) for task in dag.tasks},
+        }
+        for dag_id, dag in bag.dags.items()
+    }
+
+
+def final_states(dag, logical_date):
+    from airflow.models.taskinstance import TaskInstance
+    from airflow.utils.session import create_session
+
+    run = dag.test(**{"logical_date" if IS_3 else "execution_date": logical_date})
+    with create_session() as session:
+        found = session.query(TaskInstance).filter_by(dag_id=dag.dag_id, run_id=run.run_id)
+        return [[each.task_id, each.map_index, each.state and str(each.state)] for each in found]
+
+
+def run_in_fork(dag, logical_date, result):
+    if pid := os.fork():
+        os.waitpid(pid, 0)
+        return
+    try:
+        signal.alarm(TIMEOUT_SECONDS)
+        settings.configure_orm()
+        result.write_text(json.dumps(final_states(dag, logical_date)))
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def main(results, logical_date, dag_ids):
+    register_example_plugins()
+    bag = load()
+    (results / "structure.json").write_text(json.dumps(structure(bag)))
+    settings.dispose_orm()
+    for dag_id in dag_ids:
+        print(f"===== {dag_id}", flush=True)
+        saved = {path: path.read_bytes() for path in DATABASE.parent.glob("airflow.db*")}
+        run_in_fork(bag.dags[dag_id], logical_date, results / f"states.{dag_id}.json")
+        for path in DATABASE.parent.glob("airflow.db*"):
+            path.unlink()
+        for path, content in saved.items():
+            path.write_bytes(content)
+
+
+if __name__ == "__main__":
+    os.dup2(2, 1)
+    main(Path(sys.argv[1]), datetime.fromisoformat(sys.argv[2]), sys.argv[3:])
