@@ -108,6 +108,16 @@ class GroupDefinition(Record, frozen=True):
     parent_id: str | None = None
     width: Width | None = None
     loop: Loop | None = None
+    display_name: str | None = None
+    doc: str | None = None
+    colour: str | None = None
+    text_colour: str | None = None
+
+
+class EdgeLabel(Record, frozen=True):
+    upstream: str
+    downstream: str
+    label: str
 
 
 class Schedule(Record, frozen=True):
@@ -177,6 +187,8 @@ class DagDefinition(Record, frozen=True):
     has_failure_callback: bool = False
     paused_upon_creation: bool | None = None
     tags: tuple[str, ...] = ()
+    edge_labels: tuple[EdgeLabel, ...] = ()
+    owner_links: tuple[tuple[str, str], ...] = ()
     display_name: str | None = None
     description: str | None = None
     doc: str | None = None

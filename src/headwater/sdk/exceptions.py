@@ -115,12 +115,15 @@ class AirflowTimetableInvalid(AirflowException):
     pass
 
 
-class AirflowDagCycleException(AirflowException):
-    line: int | None = None
-
-
 class AirflowDagInconsistent(AirflowException):
+    """A DAG cannot be run as it is written."""
+
+    task_id: str | None = None
     line: int | None = None
+
+
+class AirflowDagCycleException(AirflowDagInconsistent):
+    pass
 
 
 class AirflowDagDuplicatedIdException(AirflowException):

@@ -19,14 +19,24 @@ class Place(NamedTuple):
     line: int | None = None
 
 
-def author_place() -> Place:
-    """The innermost running line that is not Headwater's, Python's or an installed package's."""
+def author_trail() -> tuple[Place, ...]:
+    """The running lines, innermost first, that are not Headwater's, Python's or a package's."""
+    trail = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if not frame.f_code.co_filename.startswith(_LIBRARIES):
-            return Place(frame.f_code.co_filename, frame.f_lineno)
+            trail.append(Place(frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back
-    return Place()
+    return tuple(trail)
+
+
+def author_place() -> Place:
+    return next(iter(author_trail()), Place())
+
+
+def line_in(file: str, trail: tuple[Place, ...]) -> int | None:
+    """The innermost line of `trail` in `file`, a path relative to the DAGs folder."""
+    return next((line for path, line in trail if f"/{path}".endswith(f"/{file}")), None)
 
 
 def report(

@@ -1,0 +1,45 @@
+"""A DAG's params against the values given for one run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from headwater.model.definitions import ParamDefinition
+from headwater.model.errors import InvalidError
+
+
+def violation(value: object, schema: Mapping[str, Any]) -> str | None:
+    """Why `value` does not fit the JSON schema, if it does not."""
+    if not schema:
+        return None
+    # Slow to import, and most params have no schema.
+    import jsonschema
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    kind = jsonschema.validators.validator_for(schema)
+    try:
+        kind.check_schema(dict(schema))
+        # An empty registry keeps a `$ref` from being fetched over the network.
+        validator = kind(schema, format_checker=jsonschema.FormatChecker(), registry=Registry())
+        error = jsonschema.exceptions.best_match(validator.iter_errors(value))
+    except jsonschema.SchemaError as mistake:
+        return f"its schema is not valid: {mistake.message}"
+    except Unresolvable as mistake:
+        return f"its schema refers to {mistake.ref!r}, which is not part of it"
+    return None if error is None else str(error.message)
+
+
+def resolve_params(
+    params: Sequence[ParamDefinition], conf: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """The defaults with `conf` laid over them. Keys that name no param are kept unchecked."""
+    values = {param.name: param.default for param in params if param.has_default}
+    values.update(conf or {})
+    for param in params:
+        if param.name not in values:
+            raise InvalidError(
+                f"Param {param.name!r} has no default. Give it a value in the run's conf."
+            )
+        if problem := violation(values[param.name], param.schema):
+            raise InvalidError(f"Param {param.name!r} is not valid: {problem}.")
+    return values
