@@ -19,12 +19,12 @@ def __getattr__(name: str) -> object:
     # `from headwater import store` asks here first, and must not pull in user code's side.
     if name.startswith("_") or importlib.util.find_spec(f"headwater.{name}"):
         raise AttributeError(name)
-    names = importlib.import_module("headwater.sdk.names")
-    if name not in names.HOMES and name not in _OLD_SPELLINGS:
+    homes = importlib.import_module("headwater.sdk.homes")
+    if name not in homes.HOMES and name not in _OLD_SPELLINGS:
         raise AttributeError(f"module 'headwater' has no attribute {name!r}")
-    globals()[name] = value = names.find(_OLD_SPELLINGS.get(name, name))
+    globals()[name] = value = homes.find(_OLD_SPELLINGS.get(name, name))
     return value
 
 
 def __dir__() -> list[str]:
-    return sorted(importlib.import_module("headwater.sdk.names").HOMES)
+    return sorted(importlib.import_module("headwater.sdk.homes").HOMES)

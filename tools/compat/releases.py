@@ -74,7 +74,7 @@ def install_libraries(cache: Path) -> Path:
 
 
 def copy_examples(venv: Path, project: Path) -> None:
-    """Lay the examples out as a project: `dags/`, and `library/` for their imports of each other."""
+    """Lay them out as a project: `dags/`, and `library/` for their imports of each other."""
     package = next(venv.glob("lib/python*/site-packages/airflow"))
     sources = {
         "dags/core": package / "example_dags",

@@ -6,7 +6,7 @@ import sys
 from types import ModuleType
 
 from headwater.compat import absent, refusals, stand_ins, table
-from headwater.sdk import names
+from headwater.sdk import homes
 
 _IMPORT_FROM = opcode.opmap["IMPORT_FROM"]
 _UNKNOWN = object()
@@ -34,7 +34,7 @@ class AirflowModule(ModuleType):
     def _provided(self, name: str) -> object:
         module = self.__name__
         if target := table.declared(module).get(name):
-            return names.find(target)
+            return homes.find(target)
         if table.lists_module(f"{module}.{name}"):
             return importlib.import_module(f"{module}.{name}")
         if name.startswith("_"):
@@ -42,7 +42,7 @@ class AirflowModule(ModuleType):
         for mirrored in table.mirrored(module):
             if (value := getattr(mirrored, name, _UNKNOWN)) is not _UNKNOWN:
                 return value
-        return names.find(name) if table.is_borrowed(name) else _UNKNOWN
+        return homes.find(name) if table.is_borrowed(name) else _UNKNOWN
 
     def __setattr__(self, name: str, value: object) -> None:
         # Importing `airflow.decorators.task_group` must not hide the function of that name.

@@ -2,7 +2,7 @@
 
 A table maps a module's name to words separated by spaces:
 
-- `Name` is the SDK's object of that name (see `sdk.names`);
+- `Name` is the SDK's object of that name (see `sdk.homes`);
 - `Old=Name` is that object under another name;
 - `*module` is every public name of that module of the SDK, and `*:module` of any module;
 - `@airflow.module` is all that the table lists for that other module.
@@ -13,7 +13,7 @@ import importlib
 from types import ModuleType
 
 from headwater.compat import absent, airflow2, airflow3
-from headwater.sdk import names
+from headwater.sdk import homes
 
 MODULES: dict[str, str] = {
     module: f"{airflow2.MODULES.get(module, '')} {airflow3.MODULES.get(module, '')}"
@@ -71,4 +71,4 @@ def exports(module: str) -> list[str]:
 
 def is_borrowed(name: str) -> bool:
     """Airflow's modules import each other's classes, and DAG files take them from any of them."""
-    return name in names.HOMES and (name[0].isupper() or name in _BORROWED_FUNCTIONS)
+    return name in homes.HOMES and (name[0].isupper() or name in _BORROWED_FUNCTIONS)

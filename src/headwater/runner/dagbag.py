@@ -13,8 +13,8 @@ from headwater.runner.loader import load_file
 from headwater.sdk import channel, findings, registry
 from headwater.sdk.configuration import conf, get_airflow_home
 from headwater.sdk.dag import DAG
-from headwater.sdk.dag_checks import check_cycle
 from headwater.sdk.gaps import ORM
+from headwater.sdk.ordering import check_cycle
 
 
 class DagBag:
@@ -117,7 +117,9 @@ def _files(folder: Path, prefix: str, rules: list[ignore_rules.IgnoreRule]) -> I
         rules = [*rules, *ignore_rules.parse_rules(text, prefix, syntax)]
     for path in sorted(folder.iterdir()):
         name = prefix + path.name
-        if path.name.startswith(".") or ignore_rules.is_ignored(rules, name, path.is_dir()):
+        if path.name.startswith(".") or ignore_rules.is_ignored(
+            rules, name, path.is_dir(), path.read_bytes
+        ):
             continue
         if not path.is_dir():
             yield from [path] if path.suffix == ".py" else []

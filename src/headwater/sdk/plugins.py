@@ -28,17 +28,6 @@ class AirflowPlugin:
         """Called before the plugin's macros are first used."""
 
 
-class BaseOperatorLink:
-    """A button on Airflow's task page. Operators may declare them; Headwater draws none."""
-
-    name: str
-    operators: ClassVar[Sequence[type]] = ()
-
-    @property
-    def xcom_key(self) -> str:
-        return f"_link_{type(self).__name__}"
-
-
 @functools.cache
 def plugin_macros(name: str) -> SimpleNamespace | None:
     """What a template finds under `macros.<name>`. Plugins are imported only for this."""
