@@ -18,8 +18,8 @@ from headwater.sdk.deadlines import supported_alerts
 from headwater.sdk.exceptions import DuplicateTaskIdFound, NodeNotFound, TaskNotFound
 from headwater.sdk.findings import author_trail
 from headwater.sdk.groups import TaskGroup
+from headwater.sdk.ids import UsedIds, checked_id, suggestion, unknown_arguments
 from headwater.sdk.logs import LoggingMixin
-from headwater.sdk.names import UsedIds, checked_id, suggestion, unknown_arguments
 from headwater.sdk.operator_fields import as_list, as_moment
 from headwater.sdk.ordering import check_cycle, in_order
 from headwater.sdk.params import DagParam, ParamsDict
@@ -313,9 +313,9 @@ class DAG(LoggingMixin):
                 f"DAG {self.dag_id!r} already has a task or group {task.task_id!r}. "
                 "Give this task another task_id."
             )
-        task.start_date = max(filter(None, (task.start_date, self.start_date)), default=None)
-        task.end_date = min(filter(None, (task.end_date, self.end_date)), default=None)
-        task.note_dates()
+        start, end = task.active_dates
+        task.start_date = max(filter(None, (start, as_moment(self.start_date))), default=None)
+        task.end_date = min(filter(None, (end, as_moment(self.end_date))), default=None)
         task._dag = self
         task.task_group = task.task_group or TaskGroupContext.get_current(self) or self.task_group
         task.task_group.children[task.task_id] = self.task_dict[task.task_id] = task
@@ -372,7 +372,7 @@ class DAG(LoggingMixin):
         """`python my_dag.py dags test` runs the DAG once. All else is `headwater`'s to do."""
         if sys.argv[1:3] != ["dags", "test"] or len(sys.argv) > 4:
             raise SystemExit("A DAG file takes only `dags test [DATE]`. See `headwater --help`.")
-        self.test(**{"logical_date": timezone.parse(date) for date in sys.argv[3:]})
+        self.test(logical_date=timezone.parse(sys.argv[3]) if sys.argv[3:] else timezone.utcnow())
 
 
 def _read_if_file(doc_md: str | None) -> str | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from headwater.sdk.edges import DependencyMixin, EdgeModifier, ends
 from headwater.sdk.exceptions import DuplicateTaskIdFound, NodeNotFound, TaskAlreadyInTaskGroup
 from headwater.sdk.findings import author_trail
-from headwater.sdk.names import checked_id
+from headwater.sdk.ids import checked_id
 from headwater.sdk.scopes import DagContext, TaskGroupContext
 
 if TYPE_CHECKING:

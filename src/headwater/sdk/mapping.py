@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from headwater.model.states import TriggerRule
 from headwater.sdk import findings
 from headwater.sdk.expansion import Expansion, Product, Rows
 from headwater.sdk.operator import BaseOperator
@@ -117,11 +116,6 @@ class MappedOperator(BaseOperator):
                 f"Task {self.task_id!r} is mapped inside the mapped group {group.group_id!r}. "
                 "Flatten the items in a task, and expand once."
             )
-        if self.trigger_rule is TriggerRule.ALWAYS and any(self.expansion.iter_references()):
-            raise ValueError(
-                f"Task {self.task_id!r} expands over another task's output, so it must wait for "
-                "that task. Use a trigger_rule other than 'always'."
-            )
         self._follow_outputs_in(self.expansion)
 
     def __getattr__(self, name: str) -> Any:
@@ -132,9 +126,8 @@ class MappedOperator(BaseOperator):
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if self._wires_outputs and name not in _PLACE:
-            if name in init_parameters(self._operator_class):
-                self.partial_kwargs[name] = value
+        if self._wires_outputs and name in init_parameters(self._operator_class).keys() - _PLACE:
+            self.partial_kwargs[name] = value
 
     def __repr__(self) -> str:
         return f"<Mapped({self.task_type}): {self.task_id}>"

@@ -1,11 +1,13 @@
 """A task's place in its DAG: its group, its edges and its role as a setup or a teardown."""
 
 from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from headwater.model.states import TriggerRule
 from headwater.sdk import scaffolds
 from headwater.sdk.edges import DependencyMixin, EdgeModifier, ends
+from headwater.sdk.operator_fields import as_moment
 
 if TYPE_CHECKING:
     from headwater.sdk.dag import DAG
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 class TaskNode(DependencyMixin):
     task_id: str
     trigger_rule: TriggerRule
+    start_date: Any
+    end_date: Any
     upstream_task_ids: set[str]
     downstream_task_ids: set[str]
     task_group: "TaskGroup | None" = None
@@ -36,11 +40,6 @@ class TaskNode(DependencyMixin):
     def dag(self, dag: "DAG | None") -> None:
         if dag is None or dag is self._dag:
             return
-        if not hasattr(dag, "task_dict"):
-            raise TypeError(
-                f"Task {self.task_id!r} got dag={dag!r}, which is not a DAG. "
-                "Inside a @dag function or `with DAG(...)`, leave dag= out."
-            )
         dag.add_task(cast("BaseOperator", self))
 
     def has_dag(self) -> bool:
@@ -61,6 +60,15 @@ class TaskNode(DependencyMixin):
     def label(self) -> str:
         """The id without its groups' prefix."""
         return self.task_id.removeprefix(self.task_group.child_id("") if self.task_group else "")
+
+    @property
+    def active_dates(self) -> tuple[datetime | None, datetime | None]:
+        """Its start and end dates. Some operators keep a template under those names instead."""
+        start, end = (
+            as_moment(date) if isinstance(date, datetime) else None
+            for date in (self.start_date, self.end_date)
+        )
+        return start, end
 
     @property
     def roots(self) -> Sequence["BaseOperator"]:
@@ -149,6 +157,9 @@ class TaskNode(DependencyMixin):
 
     def __exit__(self, *_error: object) -> None:
         scaffolds.leave()
+
+
+DAGNode = TaskNode
 
 
 def _link(before: TaskNode, after: TaskNode, modifier: EdgeModifier | None) -> None:

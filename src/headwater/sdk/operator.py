@@ -10,8 +10,8 @@ from headwater.model.states import TriggerRule
 from headwater.sdk import configured, scaffolds
 from headwater.sdk.exceptions import TaskDeferralError, TaskDeferralTimeout, TaskDeferred
 from headwater.sdk.findings import Place
+from headwater.sdk.ids import checked_id
 from headwater.sdk.logs import LoggingMixin
-from headwater.sdk.names import checked_id
 from headwater.sdk.nodes import TaskNode
 from headwater.sdk.operator_defaults import BaseOperatorMeta, reject_unknown
 from headwater.sdk.operator_fields import CONVERSIONS, SUBCLASSES_MAY_REUSE, as_list, converted
@@ -134,8 +134,8 @@ class BaseOperator(TaskNode, Templater, LoggingMixin, metaclass=BaseOperatorMeta
         self.execution_timeout: timedelta | None = configured.task_default(
             "timeout", execution_timeout
         )
-        self.start_date: Any = converted(self.task_id, "start_date", start_date)
-        self.end_date: Any = converted(self.task_id, "end_date", end_date)
+        self.start_date = converted(self.task_id, "start_date", start_date)
+        self.end_date = converted(self.task_id, "end_date", end_date)
         self.trigger_rule = converted(self.task_id, "trigger_rule", trigger_rule)
         self.depends_on_past = depends_on_past or wait_for_downstream
         self.ignore_first_depends_on_past = ignore_first_depends_on_past
@@ -281,10 +281,6 @@ class BaseOperator(TaskNode, Templater, LoggingMixin, metaclass=BaseOperatorMeta
         task._wires_outputs = False
         return task
 
-    def render_template_fields(self, context: Any, jinja_env: Any = None) -> None:
-        environment = jinja_env or self.get_template_env()
-        self._do_render_template_fields(self, self.template_fields, context, environment, set())
-
     def pre_execute(self, context: Any) -> None:
         """Called just before `execute`."""
 
@@ -342,6 +338,9 @@ class BaseOperator(TaskNode, Templater, LoggingMixin, metaclass=BaseOperatorMeta
         return context["ti"].xcom_pull(
             task_ids=task_ids, dag_id=dag_id, key=key, include_prior_dates=bool(include_prior_dates)
         )
+
+
+AbstractOperator = BaseOperator
 
 
 class BaseAsyncOperator(BaseOperator):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from headwater.sdk.findings import author_trail
-from headwater.sdk.names import unknown_arguments
+from headwater.sdk.ids import unknown_arguments
 from headwater.sdk.params import ParamsDict
 from headwater.sdk.scopes import DagContext, TaskGroupContext
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 import textwrap
 import typing
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from headwater.model.states import TriggerRule
@@ -32,8 +32,8 @@ def get_unique_task_id(
 class DecoratedOperator(BaseOperator):
     """Comes first in the bases of an operator that a decorator makes from a function."""
 
-    template_fields: Collection[str] = ("op_args", "op_kwargs")
-    shallow_copy_attrs = ("python_callable",)
+    template_fields: Sequence[str] = ("op_args", "op_kwargs")
+    shallow_copy_attrs: Sequence[str] = ("python_callable",)
 
     def __init__(
         self,

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from headwater.sdk.names import unknown_arguments
+from headwater.sdk.ids import unknown_arguments
 
 CONTEXT_NAMES = frozenset(
     """

@@ -1,6 +1,6 @@
 """`@task` and the decorators that go on top of it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from headwater.sdk.decorators.base import DecoratedOperator, TaskDecorator, task_decorator_factory
@@ -15,7 +15,7 @@ context_wrapper = ContextWrapper
 
 
 class PythonDecoratedOperator(DecoratedOperator, PythonOperator):
-    template_fields = ("templates_dict", "op_args", "op_kwargs")
+    template_fields: Sequence[str] = ("templates_dict", "op_args", "op_kwargs")
     custom_operator_name = "@task"
 
     def __init__(
