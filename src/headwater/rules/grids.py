@@ -105,14 +105,14 @@ class DeltaGrid(Grid):
 
 def later_by(moment: datetime, span: Span) -> datetime:
     try:
-        return min(moment + _delta_of(span), NEVER)  # type: ignore[no-any-return]
+        return min(moment + _delta_of(span), NEVER)
     except (OverflowError, ValueError):
         return NEVER
 
 
 def earlier_by(moment: datetime, span: Span) -> datetime:
     try:
-        return max(moment - _delta_of(span), DAWN)  # type: ignore[no-any-return]
+        return max(moment - _delta_of(span), DAWN)
     except (OverflowError, ValueError):
         return DAWN
 

@@ -167,12 +167,12 @@ def check_pairing(mapper: PartitionMapper, window: Window) -> None:
     checked_mappers(mapper)
     if not isinstance(window, Window):
         raise TypeError(f"{window!r} is not a window. Give one such as DayWindow().")
-    # A window or mapper that does not state its type has the default, so only this way is sure.
-    if mapper.expected_decoded_type is str and window.expected_decoded_type is not str:
+    listed, read = window.expected_decoded_type, mapper.expected_decoded_type
+    if listed is not read:
         raise TypeError(
-            f"{type(window).__name__} lists the members of a "
-            f"{window.expected_decoded_type.__name__}, but {type(mapper).__name__} reads keys as "
-            "text. Pair it with a mapper such as StartOfDayMapper()."
+            f"{type(window).__name__} works on {listed.__name__} values, but "
+            f"{type(mapper).__name__} reads keys as {read.__name__}. Pair a period's window with "
+            "a StartOf mapper, and SegmentWindow with FixedKeyMapper."
         )
 
 

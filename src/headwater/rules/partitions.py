@@ -66,8 +66,8 @@ def partition_date_of(schedule: Schedule, key: str) -> datetime | None:
     """The date that a manual run's key spells, if any. `ValueError` if it should and does not."""
     timetable, partitioning = schedule.timetable, schedule.partitioning
     if isinstance(timetable, CronPartitions):
-        date = datetime.strptime(key, timetable.key_format)
-        return utc(date) if date.tzinfo else instant_of(date, zone_of(timetable.zone))
+        read = datetime.strptime(key, timetable.key_format)
+        return utc(read) if read.tzinfo else instant_of(read, zone_of(timetable.zone))
     if partitioning is None:
         return None
     used = [partitioning.default, *(mapper for _, mapper in partitioning.by_asset)]

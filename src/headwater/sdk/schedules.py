@@ -7,7 +7,7 @@ from enum import Enum
 from dateutil.relativedelta import relativedelta
 
 from headwater.model import timetables as data
-from headwater.model.assets import AssetDefinition
+from headwater.model.assets import AssetDefinition, ByUri
 from headwater.model.definitions import Schedule
 from headwater.model.dialects import Dialect
 from headwater.model.partitions import CustomMapper, Partitioning
@@ -152,6 +152,20 @@ def _doubts(
     if start and getattr(clock_of(timetable), "limits_first_run", False):
         message = "run_immediately has no effect on a DAG with a start_date: its past tick runs."
         yield "ignored-argument", message, "Remove run_immediately or the start_date."
+    for uri in _unused_mappers(timetable):
+        message = f"partition_mapper_config names {uri!r}, which the DAG does not wait for."
+        yield "ignored-argument", message, "Add it to assets=, or remove its mapper."
+
+
+def _unused_mappers(timetable: Timetable) -> list[str]:
+    """The assets given a mapper but not waited for, where no name or alias could stand for them."""
+    if not isinstance(timetable, timetables.PartitionedAssetTimetable):
+        return []
+    waited = {leaf.pointer for leaf in timetable.asset_condition.leaves()}
+    if not all(isinstance(pointer, ByUri) for pointer in waited):
+        return []
+    unused = (pointer for pointer in timetable.mappers_by_pointer() if pointer not in waited)
+    return [pointer.value for pointer in unused if isinstance(pointer, ByUri)]
 
 
 def _never_matches(clock: data.Timetable | None) -> bool:

@@ -19,11 +19,11 @@ cron_presets = CRON_PRESETS
 def parse_timezone(name: str | int) -> Zone:
     """From an IANA name, an offset such as `+05:30`, or seconds east of UTC."""
     if isinstance(name, int):
-        return pendulum.fixed_timezone(name)
+        return FixedTimezone(name)
     try:
         if name[:1] in ("+", "-"):
             offset = dt.datetime.strptime(name, "%z").utcoffset() or dt.timedelta()
-            return pendulum.fixed_timezone(int(offset.total_seconds()))
+            return FixedTimezone(int(offset.total_seconds()))
         return pendulum.timezone(name)
     except (ValueError, OSError):
         raise ValueError(
@@ -55,7 +55,7 @@ def as_zone(zone: str | int | dt.tzinfo | None) -> Zone:
     if name := _iana_name(zone):
         return parse_timezone(name)
     if (offset := zone.utcoffset(None)) is not None:
-        return pendulum.fixed_timezone(int(offset.total_seconds())) if offset else utc
+        return FixedTimezone(int(offset.total_seconds())) if offset else utc
     if type(zone).__name__ == "tzlocal":
         return local_timezone()
     raise ValueError(f"The time zone {zone!r} has no IANA name. Use one such as 'Europe/Paris'.")
@@ -164,7 +164,7 @@ def parse(
 
 def from_timestamp(timestamp: float, tz: str | dt.tzinfo = utc) -> DateTime:
     zone = local_timezone() if tz == "local" else as_zone(tz)
-    return pendulum.from_timestamp(timestamp, zone)
+    return pendulum.from_timestamp(timestamp).in_timezone(zone)
 
 
 def td_format(td_object: dt.timedelta | float | None) -> str | None:
