@@ -3,6 +3,8 @@
 import inspect
 import traceback
 from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -38,7 +40,7 @@ def answer(job: AskTicks | AskInterval | AskRoutes, dag: DAG) -> JobReport:
         if isinstance(job, AskInterval):
             return JobReport(interval=_manual_interval(timetable, job))
         if job.latest is not None:
-            return JobReport(ticks=tuple(_ticks_in_range(timetable, job)))
+            return JobReport(ticks=_ticks_in_range(timetable, job))
         tick = _tick_after(timetable, job.last, _restriction_of(dag))
         return JobReport(ticks=(_named(timetable, tick),) if tick else ())
     except _BadAnswerError as error:
@@ -62,20 +64,25 @@ def _restriction_of(dag: DAG) -> TimeRestriction:
 def _tick_after(
     timetable: Timetable, last: Tick | None, restriction: TimeRestriction
 ) -> Tick | None:
-    info = timetable.next_dagrun_info_v2(
-        last_dagrun_info=info_of(last) if last else None, restriction=restriction
-    )
-    if info is None:
-        return None
-    if not isinstance(info, DagRunInfo):
-        raise _BadAnswerError(f"gave {info!r} as its next run. Return a DagRunInfo, or None.")
-    tick = tick_of(info)
-    if last and not _follows(tick, last):
+    tick = _ask(timetable, last, restriction)
+    if last and tick and not _follows(tick, last) and tick.run_after > last.run_after:
+        # `last` came from another timetable, and its run already has this logical date.
+        tick = _ask(timetable, tick, restriction)
+    if last and tick and not _follows(tick, last):
         raise _BadAnswerError(
             f"gave a run for {tick.logical_date or tick.run_after}, which does not come after "
             "its last one. Start from last_automated_data_interval."
         )
     return tick
+
+
+def _ask(timetable: Timetable, last: Tick | None, restriction: TimeRestriction) -> Tick | None:
+    info = timetable.next_dagrun_info_v2(
+        last_dagrun_info=info_of(last) if last else None, restriction=restriction
+    )
+    if not isinstance(info, DagRunInfo | None):
+        raise _BadAnswerError(f"gave {info!r} as its next run. Return a DagRunInfo, or None.")
+    return tick_of(info) if info else None
 
 
 def _follows(tick: Tick, last: Tick) -> bool:
@@ -86,19 +93,29 @@ def _follows(tick: Tick, last: Tick) -> bool:
     return tick.run_after > last.run_after
 
 
-def _ticks_in_range(timetable: Timetable, job: AskTicks) -> Iterator[Tick]:
+def _ticks_in_range(timetable: Timetable, job: AskTicks) -> tuple[Tick, ...]:
     earliest, latest = convert_to_utc(job.earliest), convert_to_utc(job.latest)
-    restriction, last = TimeRestriction(earliest, latest, catchup=True), job.last
-    for _ in range(MAX_TICKS_PER_ANSWER):
-        last = _tick_after(timetable, last, restriction)
-        if last is None:
-            return
-        date = last.logical_date or last.partition_date or last.run_after
-        if job.latest and date > job.latest:
-            return
-        if job.earliest is None or date >= job.earliest:
-            yield last
-    raise _BadAnswerError(f"has over {MAX_TICKS_PER_ANSWER:,} runs in that range. Narrow it.")
+    found: Iterator[Tick]
+    if list_partitions := getattr(timetable, "iter_partition_dagrun_infos", None):
+        found = map(tick_of, list_partitions(earliest=earliest, latest=latest))
+    else:
+        found = _replay(timetable, TimeRestriction(earliest, latest, catchup=True))
+    ticks = tuple(islice(found, MAX_TICKS_PER_ANSWER + 1))
+    if len(ticks) > MAX_TICKS_PER_ANSWER:
+        raise _BadAnswerError(f"has over {MAX_TICKS_PER_ANSWER:,} runs in that range. Narrow it.")
+    return tuple(tick for tick in ticks if earliest is None or _date_of(tick) >= earliest)
+
+
+def _replay(timetable: Timetable, restriction: TimeRestriction) -> Iterator[Tick]:
+    """It stops at the end of the range even if the timetable does not."""
+    tick = _tick_after(timetable, None, restriction)
+    while tick and restriction.latest and _date_of(tick) <= restriction.latest:
+        yield tick
+        tick = _tick_after(timetable, tick, restriction)
+
+
+def _date_of(tick: Tick) -> datetime:
+    return tick.logical_date or tick.partition_date or tick.run_after
 
 
 def _named(timetable: Timetable, tick: Tick) -> Tick:

@@ -280,6 +280,9 @@ class AssetAlias(BaseAsset):
 
     def __post_init__(self) -> None:
         check_identifier("alias", self.name)
+        if self.group != "asset":
+            message = f"Alias {self.name!r} sets a group, but only assets are listed by group."
+            findings.report("ignored-argument", message, "Set it on the assets instead.")
 
     @property
     def pointer(self) -> ByAlias:

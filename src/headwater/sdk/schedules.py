@@ -1,6 +1,6 @@
 """From what an author gives as `schedule=` to the plain fields that the scheduler reads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta, tzinfo
 from enum import Enum
 
@@ -49,7 +49,7 @@ def timetable_of(schedule: object, dialect: Dialect, timezone: str | tzinfo | No
         if meaning.delta_intervals:
             return timetables.DeltaDataIntervalTimetable(schedule)
         return timetables.DeltaTriggerTimetable(schedule)
-    if isinstance(schedule, BaseAsset | Iterable) and not isinstance(schedule, Mapping | bytes):
+    if isinstance(schedule, BaseAsset | Collection) and not isinstance(schedule, Mapping | bytes):
         return timetables.AssetTriggeredTimetable(schedule)
     if isinstance(schedule, type) and issubclass(schedule, Timetable):
         raise ValueError(f"The schedule is the class {schedule.__name__}. Call it to make one.")
@@ -152,6 +152,9 @@ def _doubts(
     if start and getattr(clock_of(timetable), "limits_first_run", False):
         message = "run_immediately has no effect on a DAG with a start_date: its past tick runs."
         yield "ignored-argument", message, "Remove run_immediately or the start_date."
+    if overrides(timetable, "group_asset_events"):
+        message = f"{type(timetable).__name__}.group_asset_events is never called."
+        yield "ignored-argument", message, "Choose with batch_asset_events=True or False."
     for uri in _unused_mappers(timetable):
         message = f"partition_mapper_config names {uri!r}, which the DAG does not wait for."
         yield "ignored-argument", message, "Add it to assets=, or remove its mapper."

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from headwater.model import timetables as data
 from headwater.sdk.exceptions import AirflowTimetableInvalid
-from headwater.sdk.timetables.assets import AssetTriggeredTimetable, ClockWrapper
+from headwater.sdk.timetables.assets import ClockWrapper
 from headwater.sdk.timetables.base import BuiltInTimetable, Timetable
-from headwater.sdk.timetables.simple import NullTimetable
 
 _ASKING = ("next_dagrun_info", "next_dagrun_info_v2")
+_DATING = ("infer_manual_data_interval", "generate_run_id")
 _PLAIN = (str, int, float, type(None), date, time, timedelta, tzinfo)
 
 
@@ -21,11 +21,11 @@ def describe_clock(timetable: Timetable) -> data.Timetable | None:
     if not _own_classes(timetable) and isinstance(timetable, BuiltInTimetable):
         return timetable.as_data()
     if not overrides(timetable, *_ASKING):
-        if isinstance(timetable, NullTimetable | AssetTriggeredTimetable):
+        inherits = isinstance(timetable, BuiltInTimetable | ClockWrapper)
+        clockless = not timetable.can_be_scheduled or timetable.asset_triggered
+        if clockless and not (inherits and overrides(timetable, *_DATING)):
             return None
-        if not timetable.can_be_scheduled or timetable.asset_triggered:
-            return None
-        if not isinstance(timetable, BuiltInTimetable | ClockWrapper):
+        if not inherits:
             raise AirflowTimetableInvalid(
                 f"The timetable {kind.__name__} never says when to run. Define next_dagrun_info."
             )
@@ -35,8 +35,7 @@ def describe_clock(timetable: Timetable) -> data.Timetable | None:
 
 def clock_of(timetable: Timetable) -> Timetable:
     """The timetable that answers questions about time: the inner one, if they are passed on."""
-    asked = (*_ASKING, "infer_manual_data_interval", "generate_run_id")
-    if isinstance(timetable, ClockWrapper) and not overrides(timetable, *asked):
+    if isinstance(timetable, ClockWrapper) and not overrides(timetable, *_ASKING, *_DATING):
         return timetable.timetable
     return timetable
 

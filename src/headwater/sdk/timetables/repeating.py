@@ -1,10 +1,14 @@
 """Timetables that repeat: at instants (triggers), or at the end of each interval."""
 
-from datetime import timedelta, tzinfo
+from collections.abc import Iterator
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, Self
 
 from headwater.model import timetables as data
+from headwater.model.definitions import Schedule
+from headwater.rules.clocks import ticks_between
 from headwater.rules.grids import CRON_PRESETS
+from headwater.sdk.timetables.base import DagRunInfo, info_of
 from headwater.sdk.timetables.steps import (
     CronMixin,
     Delta,
@@ -160,6 +164,12 @@ class CronPartitionTimetable(CronTriggerTimetable):
             self._key_format,
             self._run_immediately,
         )
+
+    def iter_partition_dagrun_infos(
+        self, *, earliest: datetime, latest: datetime
+    ) -> Iterator[DagRunInfo]:
+        """A run for each partition whose date is in the range."""
+        return map(info_of, ticks_between(Schedule(timetable=self.as_data()), earliest, latest))
 
     def serialize(self) -> dict[str, Any]:
         own = {"run_offset": self._run_offset, "key_format": self._key_format}
