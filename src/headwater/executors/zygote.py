@@ -15,12 +15,14 @@ _EXIT_PATIENCE_SECONDS = 5.0
 
 
 class Zygote:
+    _process: Process
+
     def __init__(self, reactor: Reactor, settings: Settings) -> None:
         self._reactor = reactor
         self._environment = {
             name: value for name, value in os.environ.items() if name not in _CREDENTIALS
         } | {"AIRFLOW_HOME": settings.runner.project_folder}
-        method = settings.start_method
+        method = getattr(settings, "start_method", "auto")
         self._spawn = method == "spawn" or (method == "auto" and sys.platform != "linux")
         self._start()
 

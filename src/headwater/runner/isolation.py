@@ -3,8 +3,9 @@
 import os
 import signal
 import sys
+from typing import Any
 
-_PYTHON_HANDLERS = {
+_PYTHON_HANDLERS: dict[int, Any] = {
     signal.SIGINT: signal.default_int_handler,
     signal.SIGPIPE: signal.SIG_IGN,
     signal.SIGXFSZ: signal.SIG_IGN,
@@ -19,7 +20,7 @@ def reset_signals() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     for number in _CATCHABLE:
         handler = signal.getsignal(number)
-        wanted = _PYTHON_HANDLERS.get(number, signal.SIG_DFL)  # type: ignore[call-overload]
+        wanted = _PYTHON_HANDLERS.get(number, signal.SIG_DFL)
         # None is a handler that a native library installed, and depends on.
         if handler is not None and handler != wanted:
             signal.signal(number, wanted)

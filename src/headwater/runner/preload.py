@@ -18,7 +18,7 @@ _MODULES = (
     "headwater.sdk.assets",
     "headwater.sdk.configuration",
     "headwater.sdk.enums",
-    "headwater.sdk.names",
+    "headwater.sdk.homes",
     "headwater.sdk.decorators",
     "headwater.sdk.operators.bash",
     "headwater.sdk.operators.empty",

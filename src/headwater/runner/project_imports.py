@@ -6,10 +6,12 @@ import site
 import sys
 import zlib
 from importlib import machinery
+from importlib.util import spec_from_file_location
 from types import CodeType
 
 from headwater.model.settings import RunnerSettings
 
+_DAG_MODULE = "headwater_dag_"
 _OWN_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -58,7 +60,29 @@ def module_name(file: str) -> str:
     """A DAG file's name in `sys.modules`: the same in every process, and no other module's."""
     stem = os.path.splitext(os.path.basename(file))[0]
     plain = "".join(letter if letter.isalnum() else "_" for letter in stem)
-    return f"headwater_dag_{zlib.crc32(os.fsencode(file)):08x}_{plain}"
+    return f"{_DAG_MODULE}{zlib.crc32(os.fsencode(file)):08x}_{plain}"
+
+
+class DagFileFinder:
+    """Lets a process that has imported no DAG file find a class, such as a trigger, in one."""
+
+    def __init__(self, dags_folder: str) -> None:
+        self._root = dags_folder
+
+    def find_spec(
+        self, name: str, path: object, target: object = None
+    ) -> machinery.ModuleSpec | None:
+        if not name.startswith(_DAG_MODULE):
+            return None
+        visited = set()
+        for folder, subfolders, files in os.walk(self._root, followlinks=True):
+            if (real := os.path.realpath(folder)) in visited:
+                subfolders.clear()
+            visited.add(real)
+            for file in (os.path.join(folder, file) for file in files if file.endswith(".py")):
+                if module_name(os.path.relpath(file, self._root)) == name:
+                    return spec_from_file_location(name, file, loader=_SourceLoader(name, file))
+        return None
 
 
 def _finder_for(project: Project, path: str) -> machinery.FileFinder:

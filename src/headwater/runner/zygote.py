@@ -60,6 +60,7 @@ def _serve_triggers(control: socket.socket, role: ServeTriggers) -> None:
     silence_errors()
     compat.install()
     project_imports.enable(role.settings)
+    sys.meta_path.append(project_imports.DagFileFinder(role.settings.dags_folder))
     channel = SocketChannel(control, role.settings)
     connect(channel)
     triggerer.serve(channel)
