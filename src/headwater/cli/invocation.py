@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from headwater.cli.output import Output
+from headwater.cli.values import WrittenDate
+from headwater.model.errors import InvalidError
 from headwater.model.settings import Settings
 from headwater.rules.suggestions import did_you_mean
 
@@ -43,13 +45,35 @@ class Commands(click.Group):
 
 
 class Invocation:
-    def __init__(self, out: Output, home: str | None, db: str | None) -> None:
+    def __init__(self, out: Output, home: str | None, db: str | None, path: Path | None) -> None:
         self.out = out
+        self._path = path
         self._flags = {"home": home, "db": db}
 
     @property
     def now(self) -> datetime:
         return datetime.now(UTC)
+
+    @property
+    def local_now(self) -> datetime:
+        """In the project's time zone, which is the one that dates are typed in."""
+        from dateutil import tz
+
+        from headwater.rules.dialects import default_timezone
+
+        name = default_timezone(self.settings.runner.airflow_config)
+        zone = tz.tzlocal() if name == "system" else tz.gettz(name)
+        if zone is None:
+            raise InvalidError(
+                f"Airflow's option [core] default_timezone is {name!r}, which is no time zone. "
+                "Give a name such as Europe/Paris."
+            )
+        return datetime.now(zone)
+
+    def moment(self, text: str) -> datetime:
+        from headwater.rules.dates import read_moment
+
+        return read_moment(str(text), self.local_now)
 
     def settings_for(self, path: Path | None, **flags: object) -> Settings:
         from headwater.project.settings import load_settings
@@ -58,7 +82,7 @@ class Invocation:
 
     @functools.cached_property
     def settings(self) -> Settings:
-        return self.settings_for(None)
+        return self.settings_for(self._path)
 
     @contextmanager
     def store(self, *, create: bool = False) -> Iterator[Database]:
@@ -81,6 +105,14 @@ class Invocation:
         with self.store(create=create) as database, database.write() as tx:
             yield tx
 
+    def warn_if_idle(self, tx: Transaction, dag_id: str) -> bool:
+        """Says so, and gives True, if the DAG's queued runs cannot start at the moment."""
+        from headwater.operations.health import obstacle
+
+        if text := obstacle(tx, dag_id, self.now):
+            self.out.warn(text)
+        return text is not None
+
     def will_ask(self, yes: bool) -> bool:
         """Only a person at a terminal is asked to confirm."""
         return not yes and not self.out.for_programs and sys.stdin.isatty()
@@ -100,7 +132,9 @@ def invoked(handler: Handler) -> Handler:
         if as_json and output not in (None, "json"):
             raise click.UsageError(f"Give --json or --output {output}, not both.")
         out = Output("json" if as_json else output or "table")
-        handler(Invocation(out, home, db), **arguments)
+        call = Invocation(out, home, db, arguments.get("path"))
+        dates = {k: call.moment(v) for k, v in arguments.items() if isinstance(v, WrittenDate)}
+        handler(call, **arguments | dates)
 
     return command
 

@@ -6,10 +6,20 @@ from typing import Any
 
 import click
 
+from headwater.cli.assets import assets
+from headwater.cli.backfill import backfill
 from headwater.cli.check import check
+from headwater.cli.connections import connections
+from headwater.cli.dags import dags
+from headwater.cli.events import events
 from headwater.cli.invocation import Commands
+from headwater.cli.pools import pools
+from headwater.cli.python import python
 from headwater.cli.run import run
+from headwater.cli.tasks import tasks
 from headwater.cli.up import up
+from headwater.cli.variables import variables
+from headwater.cli.why import why
 from headwater.cli.wording import inert
 from headwater.model.errors import HeadwaterError
 
@@ -24,7 +34,21 @@ class _Root(Commands):
 
 @click.group(
     cls=_Root,
-    commands=[up, run, check],
+    commands=[
+        up,
+        run,
+        check,
+        why,
+        dags,
+        tasks,
+        backfill,
+        assets,
+        events,
+        variables,
+        connections,
+        pools,
+        python,
+    ],
     aliases={"datasets": "assets"},
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

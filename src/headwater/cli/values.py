@@ -1,7 +1,5 @@
 """The kinds of value that options take."""
 
-import re
-from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -11,16 +9,15 @@ from headwater.model.limits import MAX_CONF_BYTES
 from headwater.rules.payloads import checked_object, parse_json
 
 
+class WrittenDate(str):
+    """A date as typed. `invoked` reads it once the project's time zone is known."""
+
+
 class Moment(click.ParamType):  # type: ignore[type-arg]
     name = "date"
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> datetime:
-        from headwater.rules.dates import read_moment
-
-        try:
-            return read_moment(value, datetime.now(UTC))
-        except InvalidError as error:
-            self.fail(str(error), param, ctx)
+    def convert(self, value: Any, param: Any, ctx: Any) -> WrittenDate:
+        return WrittenDate(value)
 
 
 class JsonObject(click.ParamType):  # type: ignore[type-arg]
@@ -33,17 +30,13 @@ class JsonObject(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
-class Pattern(click.ParamType):  # type: ignore[type-arg]
-    name = "regex"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> re.Pattern[str]:
-        try:
-            return re.compile(value)
-        except re.error as error:
-            self.fail(f"{value!r} is not a regular expression: {error}.", param, ctx)
-
-
 MOMENT = Moment()
 JSON_OBJECT = JsonObject()
-PATTERN = Pattern()
 COUNT = click.IntRange(1, 2**31 - 1)
+
+
+def either(one: str | None, other: str | None, what: str) -> str | None:
+    """For a value that Airflow's generations spell in two ways."""
+    if one is not None and other is not None:
+        raise click.UsageError(f"Give {what} only once.")
+    return other if one is None else one

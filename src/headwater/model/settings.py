@@ -38,3 +38,5 @@ class Settings(Record, frozen=True):
     max_warm_memory_mb: int = 2048
     ignore_syntax: str = "auto"
     """Of `.airflowignore`: `glob`, `regexp`, or `auto` to tell from each line."""
+    start_method: str = "auto"
+    """Of task processes: `fork`, `spawn`, or `auto` for fork on Linux and spawn elsewhere."""

@@ -46,15 +46,24 @@ def runnable_dag(tx: Transaction, dag_id: str) -> KnownDag:
     return known
 
 
-def matching_dags(tx: Transaction, pattern: re.Pattern[str]) -> list[Dag]:
+def matching_dags(tx: Transaction, expression: str) -> list[Dag]:
+    try:
+        pattern = re.compile(expression)
+    except re.error as error:
+        raise InvalidError(f"{expression!r} is not a regular expression: {error}.") from None
     present = (dag for dag in dags.list_dags(tx) if dag.status is not DagStatus.REMOVED)
     if found := [dag for dag in present if pattern.search(dag.dag_id)]:
         return found
-    raise NotFoundError(f"No DAG's id matches {pattern.pattern!r}.")
+    raise NotFoundError(
+        f"No DAG's id matches {expression!r}." if expression else "No DAG is loaded."
+    )
 
 
 def require_run(tx: Transaction, dag_id: str, name: str | None, now: datetime) -> Run:
-    """`name` is a run id or a logical date. With none, the run that was made last."""
+    """`name` is a run id or a logical date. With none, the run that was made last.
+
+    A date with no offset is read in the zone of `now`.
+    """
     require_dag(tx, dag_id)
     check_text(name or "", "The run id")
     if name is not None and (found := runs.find_run(tx, dag_id, name, _as_date(name, now))):
@@ -87,18 +96,30 @@ def require_tasks(definition: DagDefinition, task_ids: Iterable[str]) -> None:
             raise NotFoundError(f"DAG {definition.dag_id!r} has no task {task_id!r}.{fix}")
 
 
-def require_instances(
-    tx: Transaction, run: Run, task_id: str, map_index: int | None
-) -> list[TaskInstance]:
-    """The task's instances in this run, or those with one map index, by iteration and index."""
+def require_instance(
+    tx: Transaction,
+    run: Run,
+    task_id: str,
+    map_index: int | None = None,
+    iteration: int | None = None,
+) -> TaskInstance:
+    """Of a task in a loop, the last iteration unless one is named."""
+    check_text(task_id, "The task id")
     instances = tasks.list_instances(tx, run.id, [task_id])
     if not instances:
         require_tasks(dags.get_definition(tx, run.version_id), [task_id])
-    chosen = [each for each in instances if map_index in (None, each.map_index)]
+    iteration = iteration or max((each.iteration for each in instances), default=0)
+    chosen = [i for i in instances if i.iteration == iteration and map_index in (None, i.map_index)]
+    if len(chosen) > 1:
+        raise InvalidError(
+            f"Task {task_id!r} is mapped. Choose with --map-index, from 0 to {len(chosen) - 1}."
+        )
     if not chosen:
-        index = "" if map_index is None else f" with map index {map_index}"
-        raise NotFoundError(f"Run {run.run_id!r} has no instance of task {task_id!r}{index}.")
-    return sorted(chosen, key=lambda each: (each.iteration, each.map_index))
+        raise NotFoundError(
+            f"Run {run.run_id!r} has no such instance of task {task_id!r}. "
+            f"`headwater tasks states-for-dag-run {run.dag_id} {run.run_id}` lists those it has."
+        )
+    return chosen[0]
 
 
 def asset_with_uri(tx: Transaction, uri: str) -> StoredAsset:

@@ -9,6 +9,7 @@ from pathlib import Path
 from headwater.model.errors import InvalidError
 from headwater.model.findings import Finding
 from headwater.model.settings import Settings
+from headwater.project.plugins import plugin_findings
 from headwater.project.text import read_text
 
 AirflowConfig = dict[str, dict[str, str]]
@@ -74,7 +75,7 @@ def read_airflow_config(dags_folder: Path, project_folder: Path) -> AirflowConfi
 
 
 def ignored_findings(settings: Settings) -> list[Finding]:
-    """One finding for the file, one for the environment, and one for each cluster policy file."""
+    """One finding for the file, one for the environment, and one for each policy and plugin."""
     runner = settings.runner
     findings = []
     if file := _config_file(Path(runner.dags_folder), Path(runner.project_folder)):
@@ -87,7 +88,7 @@ def ignored_findings(settings: Settings) -> list[Finding]:
         findings += _ignored(names, options, str(file))
     variables = [(name, o) for name, section, o in _variables() if not _is_honoured(section, o)]
     findings += _ignored([name for name, _ in variables], [o for _, o in variables], None)
-    return [*findings, *_policy_findings(runner.import_paths)]
+    return [*findings, *_policy_findings(runner.import_paths), *plugin_findings(runner)]
 
 
 def _is_honoured(section: str, option: str) -> bool:

@@ -46,3 +46,7 @@ def import_paths_of(dags_folder: Path, project_folder: Path) -> tuple[str, ...]:
     optional = (project_folder / name for name in ("dags", "config", "plugins"))
     folders = (dags_folder, *(each for each in optional if each.is_dir()), project_folder)
     return tuple(dict.fromkeys(str(each) for each in folders))
+
+
+def is_in_dags_folder(file: Path) -> bool:
+    return _enclosing_dags(file.parent.resolve()) is not None

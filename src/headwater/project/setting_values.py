@@ -70,11 +70,13 @@ def _seconds(value: object, _base: Path) -> float:
     return seconds
 
 
-def _ignore_syntax(value: object, _base: Path) -> str:
-    syntax = str(value).strip().lower()
-    if syntax not in ("auto", "glob", "regexp"):
-        raise InvalidError(f"{value!r} must be auto, glob or regexp.")
-    return syntax
+def _one_of(*choices: str) -> Reader:
+    def read(value: object, _base: Path) -> str:
+        if (choice := str(value).strip().lower()) not in choices:
+            raise InvalidError(f"{value!r} must be one of {', '.join(choices)}.")
+        return choice
+
+    return read
 
 
 def _dialect(value: object) -> Dialect:
@@ -113,5 +115,6 @@ READERS: dict[str, Reader] = {
     "import_timeout_seconds": _seconds,
     "max_warm_parents": _whole_number(1, 100_000),
     "max_warm_memory_mb": _whole_number(1, 100_000_000),
-    "ignore_syntax": _ignore_syntax,
+    "ignore_syntax": _one_of("auto", "glob", "regexp"),
+    "start_method": _one_of("auto", "fork", "spawn"),
 }

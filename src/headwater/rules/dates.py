@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, time, timedelta
 
 from dateutil import parser
 
@@ -17,15 +17,15 @@ _MONTHS = {name.upper() for name in calendar.month_abbr} | {"SEPT", "SAT"}
 
 
 def read_moment(text: str, now: datetime) -> datetime:
-    """A time with no offset is in UTC."""
+    """In UTC. A time with no offset is read in the zone of `now`."""
     text = text.strip()
     if text.lower() == "now":
-        return now
+        return utc(now)
     if (days := _DAYS_FROM_TODAY.get(text.lower())) is not None:
-        return now.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=days)
+        return utc(datetime.combine(now.date() + timedelta(days=days), time(), now.tzinfo))
     try:
         value = _parse(text)
-        return utc(value if value.tzinfo else value.replace(tzinfo=UTC))
+        return utc(value if value.tzinfo else value.replace(tzinfo=now.tzinfo))
     except (ValueError, OverflowError):
         raise InvalidError(f"{text!r} is not a date. {_FIX}") from None
 

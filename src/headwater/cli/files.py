@@ -1,0 +1,56 @@
+"""The files that `import` reads and `export` writes. `-` is a standard stream."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from headwater.cli.invocation import Invocation
+from headwater.cli.wording import counted
+from headwater.model.errors import InvalidError
+
+format_option = click.option(
+    "--file-format",
+    "--format",
+    "form",
+    type=click.Choice(["json", "yaml", "env"]),
+    help="[default: by the file's ending]",
+)
+
+
+def read_entries(file: str, form: str | None) -> dict[str, Any]:
+    from headwater.project.tables import format_of, parse_table
+    from headwater.project.text import decode_text, read_text
+
+    if file == "-":
+        source, text = "Standard input", decode_text(sys.stdin.buffer.read(), "Standard input")
+    else:
+        source, text = file, read_text(Path(file))
+    return parse_table(text, form or format_of(file), source)
+
+
+def write_entries(
+    call: Invocation, file: str, form: str | None, entries: dict[str, Any], noun: str
+) -> None:
+    from headwater.project.tables import format_of, render_table
+
+    data = render_table(entries, form or format_of(file)).encode()
+    if file == "-":
+        sys.stdout.buffer.write(data)
+        return
+    try:
+        # The file may hold secrets in the clear, so a new one is its owner's alone.
+        with open(file, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as target:
+            target.write(data)
+    except OSError as error:
+        raise InvalidError(f"{file} cannot be written: {error.strerror}.") from None
+    summary = f"Wrote {counted(len(entries), noun)} to {file}."
+    call.out.result({"file": file, "exported": list(entries)}, summary)
+
+
+def report_import(call: Invocation, noun: str, stored: list[str], skipped: list[str]) -> None:
+    call.out.result({"stored": stored, "skipped": skipped}, f"Stored {counted(len(stored), noun)}.")
+    if skipped:
+        call.out.warn(f"Already there, and not overwritten: {', '.join(skipped)}.")
