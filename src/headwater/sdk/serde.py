@@ -17,9 +17,12 @@ _PLAIN = frozenset({str, int, bool, type(None)})
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
-def dumps(value: Any) -> str:
-    """Raises TypeError or ValueError, naming the part that cannot be encoded."""
-    text = _ENCODER.encode(serialize(value))
+def dumps(value: Any, *, inner_tuples: bool = True) -> str:
+    """Raises TypeError or ValueError, naming the part that cannot be encoded.
+
+    Without `inner_tuples`, a tuple in a list or a dict becomes a list, as on Airflow 2.
+    """
+    text = _ENCODER.encode(serialize(value, 0, inner_tuples))
     if text.isascii():
         return text
     # Lone surrogates, as in badly encoded file names, can travel only as escapes.
@@ -30,7 +33,7 @@ def loads(text: str) -> Any:
     return json.loads(text, object_hook=_revive) if TAG in text else json.loads(text)
 
 
-def serialize(value: Any, depth: int = 0) -> Any:
+def serialize(value: Any, depth: int = 0, inner_tuples: bool = True) -> Any:
     """`value` as plain JSON data. As on Airflow, the keys of a dict become strings."""
     value = unwrap(value)
     exact = type(value)
@@ -38,10 +41,10 @@ def serialize(value: Any, depth: int = 0) -> Any:
         return value
     if depth > MAX_JSON_DEPTH:
         raise ValueError(f"it is nested more than {MAX_JSON_DEPTH} deep, or contains itself")
-    if exact is list:
-        return [serialize(item, depth + 1) for item in value]
+    if exact is list or (exact is tuple and depth and not inner_tuples):
+        return [serialize(item, depth + 1, inner_tuples) for item in value]
     if exact is dict:
-        return _serialize_dict(value, depth)
+        return _serialize_dict(value, depth, inner_tuples)
     if exact is float:
         return value if math.isfinite(value) else {TAG: "float", "value": repr(value)}
     for kind in KINDS:
@@ -54,8 +57,8 @@ def deserialize(data: Any) -> Any:
     return loads(json.dumps(data))
 
 
-def _serialize_dict(value: dict[Any, Any], depth: int) -> Any:
-    items = {_key(key): serialize(item, depth + 1) for key, item in value.items()}
+def _serialize_dict(value: dict[Any, Any], depth: int, inner_tuples: bool) -> Any:
+    items = {_key(key): serialize(item, depth + 1, inner_tuples) for key, item in value.items()}
     return {TAG: "dict", "value": list(map(list, items.items()))} if TAG in items else items
 
 

@@ -112,8 +112,12 @@ class TaskInstance(LoggingMixin):
     def loop_again(self) -> None:
         self.loops_again = True
 
+    @property
+    def _is_airflow_2(self) -> bool:
+        return getattr(self.dag_run.dag, "dialect", None) is Dialect.V2
+
     def xcom_push(self, key: str, value: Any) -> None:
-        self.xcoms.push(key, value)
+        self.xcoms.push(key, value, inner_tuples=not self._is_airflow_2)
 
     def xcom_pull(
         self,
@@ -128,7 +132,7 @@ class TaskInstance(LoggingMixin):
     ) -> Any:
         prior_to = self.dag_run.record.order_date if include_prior_dates else None
         query = GetXComs(dag_id or self.dag_id, run_id or self.run_id, key=key, prior_to=prior_to)
-        if getattr(self.dag_run.dag, "dialect", None) is Dialect.V2:
+        if self._is_airflow_2:
             return self.xcoms.pull_as_airflow_2(query, task_ids, map_indexes, default)
         return self.xcoms.pull(query, task_ids, map_indexes, default, self._loop_mates())
 

@@ -27,14 +27,14 @@ class XComs:
         self.accepting = False
         """True while the instance's own attempt is running in this process."""
 
-    def push(self, key: str, value: Any) -> None:
+    def push(self, key: str, value: Any, *, inner_tuples: bool) -> None:
         if not isinstance(key, str) or not 0 < len(key) <= MAX_KEY_CHARS or "\0" in key:
             raise ValueError(
                 f"An XCom's key is a string of 1 to {MAX_KEY_CHARS} characters, not {key!r:.80}."
             )
         subject = "The task's return value" if key == XCOM_RETURN_KEY else f"The XCom '{key}'"
         try:
-            text = serde.dumps(value)
+            text = serde.dumps(value, inner_tuples=inner_tuples)
         except (TypeError, ValueError) as error:
             raise TypeError(f"{subject} cannot be stored: {error}.") from None
         size_bytes = len(text) if text.isascii() else len(text.encode())
