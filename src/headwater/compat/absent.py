@@ -41,9 +41,28 @@ PROVIDER = Gap(
     "Call the service's own client library from a @task.",
 )
 
+_TABLES = """backfill callback crypto dag_version dagbundle dagcode dagpickle dagwarning
+    db_callback_request deadline deadline_alert errors hitl log pool renderedtifields serialized_dag
+    slamiss taskfail taskinstancehistory tasklog taskmap taskreschedule team trigger"""
+_MACHINERY = """api api_internal assets callbacks cli compat config_templates dag_processing
+    datasets.manager decorators.condition executors io.store io.typedef io.utils jobs kubernetes
+    logging logging_config migrations models.expandinput providers_manager
+    providers.standard.decorators.stub providers.standard.utils.sensor_helper sdk.api sdk.crypto
+    sdk.coordinators sdk.definitions.decorators.condition sdk.definitions.operator_resources
+    sdk.execution_time.lazy_sequence sdk.execution_time.supervisor sdk.importers sdk.io.fs
+    sdk.io.stat sdk.io.store sdk.io.typedef sdk.providers_manager_runtime sdk.state security
+    serialization state task.task_runner templates ti_deps triggers.callback triggers.shared_stream
+    utils.cli utils.code_utils utils.compression utils.configuration utils.dag_edges
+    utils.deprecation_tools utils.docs utils.dot_renderer utils.entry_points utils.log.colored_log
+    utils.log.file_processor_handler utils.log.file_task_handler utils.log.json_formatter
+    utils.log.log_reader utils.log.timezone_aware utils.mixins utils.operator_resources
+    utils.platform utils.process_utils utils.retries utils.sensor_helper utils.setup_teardown
+    utils.singleton utils.warnings"""
+
 PACKAGES: dict[str, Gap] = {
     "airflow.operators.subdag": SUBDAG,
     "airflow.operators.subdag_operator": SUBDAG,
+    "airflow.hooks.dbapi": PROVIDER,
     "airflow.operators.generic_transfer": PROVIDER,
     "airflow.providers.standard.operators.hitl": HUMAN,
     "airflow.providers.standard.triggers.hitl": HUMAN,
@@ -55,28 +74,15 @@ PACKAGES: dict[str, Gap] = {
     "airflow.lineage.backend": TELEMETRY,
     "airflow.lineage.hook": TELEMETRY,
     "airflow.sdk.lineage": TELEMETRY,
+    "airflow.sdk.observability": TELEMETRY,
     "airflow.sdk.listener": LISTENER,
     "airflow.utils.sqlalchemy": ORM,
     "airflow.utils.db_cleanup": ORM,
     **{f"airflow.{name}": WEB for name in ("api_connexion", "api_fastapi", "auth", "www")},
     **{f"airflow.{name}": LISTENER for name in ("listeners", "policies")},
     **{f"airflow.{name}": TELEMETRY for name in ("metrics", "observability", "sentry", "traces")},
-    **{
-        f"airflow.models.{name}": ORM
-        for name in """backfill crypto dag_version dagbundle dagcode dagpickle dagwarning deadline
-            errors log pool renderedtifields serialized_dag slamiss taskfail taskinstancehistory
-            tasklog taskmap taskreschedule trigger""".split()  # noqa: SIM905
-    },
-    **{
-        f"airflow.{name}": INTERNAL
-        for name in """api assets callbacks cli compat templates config_templates dag_processing
-            datasets.manager executors io.store jobs kubernetes logging_config migrations
-            models.expandinput providers_manager sdk.api sdk.execution_time.supervisor
-            sdk.execution_time.lazy_sequence sdk.serde security serialization ti_deps utils.cli
-            utils.code_utils utils.dot_renderer utils.log.file_task_handler utils.log.log_reader
-            utils.operator_resources utils.platform utils.process_utils
-            utils.retries utils.setup_teardown""".split()  # noqa: SIM905
-    },
+    **{f"airflow.models.{name}": ORM for name in _TABLES.split()},
+    **{f"airflow.{name}": INTERNAL for name in _MACHINERY.split()},
 }
 """Every name in these, at any depth, imports as a stand-in unless a table lists it."""
 
@@ -92,9 +98,13 @@ NAMES: dict[str, Gap] = {
         ORM,
     ),
     "SecretCache": SECRETS,
-    **dict.fromkeys(("SimpleTaskInstance", "TaskStateTrigger", "SUPERVISOR_COMMS"), INTERNAL),
+    **dict.fromkeys(("HITLRejectException", "HITLTimeoutError", "HITLTriggerEventError"), HUMAN),
+    **dict.fromkeys(("SimpleTaskInstance", "SUPERVISOR_COMMS"), INTERNAL),
 }
 """These import as stand-ins from whichever module they are asked of."""
+
+SESSIONS = frozenset({"Session", "create_session", "provide_session"})
+"""These work up to the first query, and are reported where they are imported."""
 
 
 def package_gap(module: str) -> Gap | None:

@@ -22,10 +22,10 @@ MODULES: dict[str, str] = {
     # Models
     "airflow.models": """DAG BaseOperator BaseOperatorLink Connection DagBag DagRun MappedOperator
         Operator=BaseOperator Param SkipMixin TaskInstance Variable XCom ID_LEN""",
-    "airflow.models.abstractoperator": "AbstractOperator",
+    "airflow.models.abstractoperator": "AbstractOperator=BaseOperator",
     "airflow.models.base": "ID_LEN",
     "airflow.models.baseoperator": """BaseOperator BaseOperatorLink chain chain_linear
-        cross_downstream""",
+        BaseOperatorMeta cross_downstream""",
     "airflow.models.baseoperatorlink": "BaseOperatorLink",
     "airflow.models.connection": "Connection",
     "airflow.models.dag": "DAG dag DagContext",
@@ -45,7 +45,8 @@ MODULES: dict[str, str] = {
     "airflow.models.xcom_arg": "XComArg PlainXComArg",
     # Decorators
     "airflow.decorators": "dag task task_group setup teardown TaskDecorator",
-    "airflow.decorators.base": "DecoratedOperator TaskDecorator task_decorator_factory",
+    "airflow.decorators.base": """DecoratedOperator TaskDecorator task_decorator_factory
+        get_unique_task_id""",
     "airflow.decorators.bash": "bash_task _BashDecoratedOperator=BashDecoratedOperator",
     "airflow.decorators.branch_external_python": "branch_external_python_task",
     "airflow.decorators.branch_python": "branch_task",
@@ -85,8 +86,8 @@ MODULES: dict[str, str] = {
     "airflow.sensors.weekday": "DayOfWeekSensor",
     # Triggers
     "airflow.triggers.base": """BaseTrigger TriggerEvent StartTriggerArgs TaskSuccessEvent
-        TaskFailedEvent TaskSkippedEvent""",
-    "airflow.triggers.external_task": "WorkflowTrigger DagStateTrigger",
+        BaseTaskEndEvent TaskFailedEvent TaskSkippedEvent""",
+    "airflow.triggers.external_task": "WorkflowTrigger DagStateTrigger TaskStateTrigger",
     "airflow.triggers.file": "FileTrigger",
     "airflow.triggers.temporal": "DateTimeTrigger TimeDeltaTrigger",
     "airflow.triggers.testing": "SuccessTrigger FailureTrigger",
@@ -108,6 +109,9 @@ MODULES: dict[str, str] = {
     "airflow.timetables._delta": "DeltaMixin",
     "airflow.task.priority_strategy": "PriorityWeightStrategy",
     # Utilities
+    "airflow.template.templater": "Templater",
+    "airflow.serialization.serde": "serialize deserialize",
+    "airflow.utils.hashlib_wrapper": "*:hashlib",
     "airflow.utils": "",
     "airflow.utils.context": "Context context_merge",
     "airflow.utils.dag_cycle_tester": "check_cycle test_cycle=check_cycle",
@@ -157,6 +161,7 @@ MODULES: dict[str, str] = {
     "airflow.sensors.external_task_sensor": "@airflow.sensors.external_task",
     "airflow.sensors.time_delta_sensor": "@airflow.sensors.time_delta",
     "airflow.hooks.base_hook": "@airflow.hooks.base",
+    "airflow.contrib.operators": "",
     "airflow.contrib.hooks.fs_hook": "@airflow.hooks.filesystem",
     "airflow.contrib.sensors.bash_sensor": "@airflow.sensors.bash",
     "airflow.contrib.sensors.file_sensor": "@airflow.sensors.filesystem",

@@ -53,6 +53,8 @@ MODULES: dict[str, str] = {
     "airflow.sdk.macros": "*macros",
     "airflow.sdk.module_loading": "@airflow.utils.module_loading",
     "airflow.sdk.plugins_manager": "AirflowPlugin",
+    "airflow.sdk.serde": "@airflow.serialization.serde",
+    "airflow.sdk.observability.stats": "Stats",
     "airflow.sdk.timezone": "*timezone",
     "airflow.sdk.yaml": "@airflow.utils.yaml",
     "airflow.sdk.types": """TaskInstance RuntimeTaskInstanceProtocol=TaskInstance
@@ -88,7 +90,7 @@ MODULES: dict[str, str] = {
     f"{_DEFINITIONS}.context": "Context context_merge get_current_context get_parsing_context",
     f"{_DEFINITIONS}.dag": "DAG dag",
     f"{_DEFINITIONS}.deadline": """BaseDeadlineReference DeadlineAlert DeadlineReference
-        deadline_reference AsyncCallback SyncCallback""",
+        deadline_reference AsyncCallback SyncCallback VariableInterval""",
     f"{_DEFINITIONS}.decorators": "@airflow.decorators result",
     f"{_DEFINITIONS}.decorators.setup_teardown": "@airflow.decorators.setup_teardown",
     f"{_DEFINITIONS}.decorators.task_group": "task_group",
@@ -102,11 +104,12 @@ MODULES: dict[str, str] = {
     f"{_DEFINITIONS}.template": "literal",
     f"{_DEFINITIONS}.variable": "Variable",
     f"{_DEFINITIONS}.xcom_arg": "@airflow.models.xcom_arg",
-    f"{_DEFINITIONS}._internal.abstractoperator": "AbstractOperator",
+    f"{_DEFINITIONS}._internal.abstractoperator": "@airflow.models.abstractoperator",
     f"{_DEFINITIONS}._internal.contextmanager": "DagContext TaskGroupContext",
     f"{_DEFINITIONS}._internal.logging_mixin": "LoggingMixin",
     f"{_DEFINITIONS}._internal.mixins": "DependencyMixin",
     f"{_DEFINITIONS}._internal.node": "DAGNode",
+    f"{_DEFINITIONS}._internal.templater": "Templater",
     f"{_DEFINITIONS}._internal.types": "NOTSET ArgNotSet",
     # Timetables and partitions
     f"{_DEFINITIONS}.timetables.assets": """AssetOrTimeSchedule AssetAndTimeSchedule
@@ -133,6 +136,8 @@ MODULES: dict[str, str] = {
     "airflow.sdk.execution_time.xcom": "XCom",
     "airflow.dag_processing.dagbag": "DagBag",
     "airflow.models.asset": "AssetEvent",
+    "airflow.task.trigger_rule": "TriggerRule",
+    "airflow.task.weight_rule": "WeightRule",
     "airflow.triggers.base": "BaseEventTrigger",
     "airflow.utils.types": "DagRunTriggeredByType",
     # The standard provider

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 
 from headwater.compat import refusals, table
 from headwater.compat.modules import AirflowModule
@@ -29,13 +29,21 @@ class _Finder:
         if sys._getframe(2).f_globals.get("__name__") == "importlib.util":
             # `find_spec` is how code asks whether a module exists, and it expects None.
             return None
-        raise refusals.no_module(name)
+        raise refusals.no_module(name, _wanted(name))
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return AirflowModule(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
         """Nothing to run: each name is looked up when it is first asked for."""
+
+
+def _wanted(name: str) -> str:
+    """Python imports `a.b.c` a package at a time; advice needs the name that the author wrote."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None and frame.f_code.co_filename.startswith("<frozen importlib"):
+        name, frame = frame.f_locals.get("name", name), frame.f_back
+    return name
 
 
 def _example_folders() -> list[str]:

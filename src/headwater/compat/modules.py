@@ -7,6 +7,7 @@ from types import ModuleType
 
 from headwater.compat import absent, refusals, stand_ins, table
 from headwater.sdk import homes
+from headwater.sdk.gaps import ORM
 
 _IMPORT_FROM = opcode.opmap["IMPORT_FROM"]
 _UNKNOWN = object()
@@ -17,14 +18,18 @@ class AirflowModule(ModuleType):
         if name == "__all__":
             return table.exports(self.__name__)
         caller = sys._getframe(1)
+        # The import system probes a name before the importing line takes it.
+        probing = caller.f_globals.get("__name__", "").endswith("importlib._bootstrap")
         value = self._provided(name)
+        if value is not _UNKNOWN and name in absent.SESSIONS:
+            if not probing:
+                ORM.report(f"{self.__name__}.{name}")
+            return value
         if value is not _UNKNOWN:
             vars(self)[name] = value
             return value
         if not name.startswith("__") and (gap := absent.gap_of(self.__name__, name)):
-            # Not kept, so that each file that asks gets its own finding. The import system
-            # probes a name before the importing line takes it; only the latter is reported.
-            probing = caller.f_globals.get("__name__", "").endswith("importlib._bootstrap")
+            # Not kept, so that each file that asks gets its own finding.
             return stand_ins.stand_in(f"{self.__name__}.{name}", gap, quietly=probing)
         if caller.f_code.co_code[caller.f_lasti] == _IMPORT_FROM:
             # `from ... import` would replace an AttributeError's message with a bare one.

@@ -13,16 +13,16 @@ _ONCE_HELD_PROVIDERS = (
 _WAY_ROUND = "Check the spelling, or use a name from airflow.sdk or the standard provider."
 
 
-def no_module(module: str) -> ModuleNotFoundError:
-    return ModuleNotFoundError(f"No module named {module!r}. {_advice(module)}", name=module)
+def no_module(module: str, wanted: str) -> ModuleNotFoundError:
+    """`module` is the first missing package on the way to `wanted`."""
+    advice = _advice(wanted if module.startswith("airflow.providers.") else module)
+    return ModuleNotFoundError(f"No module named {module!r}. {advice}", name=module)
 
 
 def _advice(module: str) -> str:
     words = module.split(".")
     if words[1] == "providers" and words[2] != "standard":
         provider = "-".join(words[2:4] if words[2] in _TWO_WORD_PROVIDERS else words[2:3])
-        if provider in _TWO_WORD_PROVIDERS:
-            provider += "-*"
         return (
             f"It belongs to apache-airflow-providers-{provider}, and Headwater has only the "
             f"standard provider. {absent.PROVIDER.way_round}"

@@ -18,8 +18,8 @@ _NAMES_BY_MODULE = {
     "dag": "DAG dag",
     "dag_run": "DagRun",
     "deadlines": """AsyncCallback BaseDeadlineReference DeadlineAlert DeadlineReference SyncCallback
-        deadline_reference""",
-    "decorators.base": "DecoratedOperator TaskDecorator task_decorator_factory",
+        VariableInterval deadline_reference""",
+    "decorators.base": "DecoratedOperator TaskDecorator get_unique_task_id task_decorator_factory",
     "decorators.standard": """BashDecoratedOperator DecoratedSensorOperator bash_task
         branch_external_python_task branch_task branch_virtualenv_task external_python_task
         sensor_task short_circuit_task virtualenv_task""",
@@ -29,7 +29,8 @@ _NAMES_BY_MODULE = {
     "enums": """DagRunState DagRunTriggeredByType DagRunType State TaskInstanceState TriggerRule
         WeightRule""",
     "events": "AssetEvent InletEventsAccessors TriggeringAssetEventsAccessor",
-    "exceptions": "AirflowConfigException AirflowException DagIsPaused",
+    "exceptions": """AirflowConfigException AirflowException AirflowFailException
+        AirflowSkipException DagIsPaused""",
     "groups": "MappedTaskGroup TaskGroup",
     "hooks.base": "BaseHook",
     "hooks.filesystem": "FSHook",
@@ -41,8 +42,10 @@ _NAMES_BY_MODULE = {
     "loops": "LoopDecision",
     "mapping": "MappedOperator OperatorPartial",
     "masking": "mask_secret redact",
+    "nodes": "DAGNode",
     "notifiers": "BaseNotifier",
     "operator": "BaseAsyncOperator BaseOperator",
+    "operator_defaults": "BaseOperatorMeta",
     "operators.bash": "BashOperator",
     "operators.branch": "BaseBranchOperator BranchMixIn SkipMixin",
     "operators.datetime": "BranchDateTimeOperator",
@@ -59,6 +62,11 @@ _NAMES_BY_MODULE = {
     "ordering": "check_cycle",
     "outlet_events": "OutletEventAccessor OutletEventAccessors",
     "params": "DagParam Param ParamsDict",
+    "partitions": """AllowedKeyMapper ChainMapper DayWindow FanOutMapper FixedKeyMapper HourWindow
+        IdentityMapper MinimumCount MonthWindow PartitionMapper PartitionSatisfaction ProductMapper
+        QuarterWindow RollupMapper SegmentWindow StartOfDayMapper StartOfHourMapper
+        StartOfMonthMapper StartOfQuarterMapper StartOfWeekMapper StartOfYearMapper WaitForAll
+        WaitPolicy WeekWindow Window YearWindow""",
     "plugins": "AirflowPlugin",
     "resolving": "ArgNotSet NOTSET",
     "resumable": "ResumableJobMixin",
@@ -75,12 +83,13 @@ _NAMES_BY_MODULE = {
     "sensors.temporal": """DateTimeSensor DateTimeSensorAsync TimeDeltaSensor TimeDeltaSensorAsync
         TimeSensor TimeSensorAsync WaitSensor""",
     "sensors.weekday": "DayOfWeekSensor",
+    "serde": "deserialize serialize",
     "sessions": "NEW_SESSION Session create_session provide_session",
     "state_stores": "NEVER_EXPIRE",
     "stats": "Stats",
     "storage": "ObjectStoragePath",
     "task_instance": "TaskInstance TaskInstanceKey",
-    "templating": "literal",
+    "templating": "Templater literal",
     "timeouts": "timeout",
     "timetables.assets": """AssetAndTimeSchedule AssetOrTimeSchedule AssetTriggeredTimetable
         DatasetOrTimeSchedule PartitionedAssetTimetable""",
@@ -92,11 +101,12 @@ _NAMES_BY_MODULE = {
     "timetables.steps": "CronMixin DeltaMixin",
     "timezone": "cron_presets days_ago parse",
     "triggering": "trigger_dag",
-    "triggers.base": """BaseEventTrigger BaseTrigger StartTriggerArgs TaskFailedEvent
-        TaskSkippedEvent TaskSuccessEvent TriggerEvent""",
-    "triggers.external_task": "DagStateTrigger WorkflowTrigger",
+    "triggers.base": """BaseEventTrigger BaseTaskEndEvent BaseTrigger StartTriggerArgs
+        TaskFailedEvent TaskSkippedEvent TaskSuccessEvent TriggerEvent""",
+    "triggers.external_task": "DagStateTrigger TaskStateTrigger WorkflowTrigger",
     "triggers.file": "DirectoryFileDeleteTrigger FileDeleteTrigger FileTrigger",
     "triggers.temporal": "DateTimeTrigger TimeDeltaTrigger",
+    "triggers.testing": "FailureTrigger SuccessTrigger",
     "variables": "Variable",
     "versions": "AIRFLOW_VERSION SDK_VERSION STANDARD_PROVIDER_VERSION",
     "weights": "PriorityWeightStrategy",
