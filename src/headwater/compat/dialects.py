@@ -3,7 +3,6 @@
 import ast
 import builtins
 import contextlib
-import dataclasses
 import fnmatch
 import os
 import sys
@@ -24,11 +23,14 @@ class Import(NamedTuple):
     line: int
 
 
-@dataclasses.dataclass
 class Evidence:
-    """The imports of Airflow and Headwater that a file made, itself or through other modules."""
+    def __init__(self) -> None:
+        self.seen: list[Import] = []
 
-    imports: list[Import] = dataclasses.field(default_factory=list)
+    @property
+    def imports(self) -> list[Import]:
+        """The imports of Airflow and Headwater so far, by the file or through other modules."""
+        return _framework_imports(self.seen)
 
 
 # A helper runs its imports once per process, but they are evidence for every file that uses it.
@@ -37,8 +39,7 @@ _imports_by_module: dict[str, list[Import]] = {}
 
 @contextlib.contextmanager
 def watch_imports() -> Iterator[Evidence]:
-    """The evidence is complete when the block ends."""
-    evidence, seen, original = Evidence(), list[Import](), builtins.__import__
+    evidence, original = Evidence(), builtins.__import__
 
     def watched(
         name: str,
@@ -57,7 +58,7 @@ def watch_imports() -> Iterator[Evidence]:
                 for imported in (base, *(f"{base}.{item}" for item in fromlist or ()))
                 if imported in sys.modules
             ]
-            seen.extend(made)
+            evidence.seen.extend(made)
             _imports_by_module.setdefault(importer, []).extend(made)
         return module
 
@@ -67,7 +68,6 @@ def watch_imports() -> Iterator[Evidence]:
     finally:
         if builtins.__import__ is watched:
             builtins.__import__ = original
-        evidence.imports = _framework_imports(seen)
 
 
 def _framework_imports(seen: list[Import]) -> list[Import]:
@@ -125,8 +125,9 @@ def _pinned(file: str, settings: RunnerSettings) -> DialectChoice | None:
 def _guess(file: str, evidence: Evidence, settings: RunnerSettings) -> DialectChoice:
     # An installed library often supports both generations, so its imports count only when the
     # project's own files say nothing, as when a shared package builds the whole DAG.
-    own = [found for found in evidence.imports if not _is_installed(found.file, settings)]
-    imports = (own or evidence.imports) + _written(os.path.join(settings.dags_folder, file))
+    every = evidence.imports
+    own = [found for found in every if not _is_installed(found.file, settings)]
+    imports = (own or every) + _written(os.path.join(settings.dags_folder, file))
     if modern := [found for found in imports if _is_under(found.module, _AIRFLOW_3)]:
         return DialectChoice(Dialect.V3_4, _described(modern[0], settings))
     if old := [found for found in imports if _is_under(found.module, ["airflow"])]:

@@ -122,6 +122,12 @@ class ObjectStoragePath(ProxyUPath):
     def __eq__(self, other: object) -> bool:
         return self.samestore(other) and str(self) == str(other)
 
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
     def __hash__(self) -> int:
         return hash(str(self))
 
