@@ -158,7 +158,11 @@ def test_a_watcher_goes_on_only_once_its_event_is_answered_and_restarts_after_fa
     assert (held.question.payload, peer.fired().key) == ('"a"', "other")
     assert not (peer.folder / "logs" / "watch").exists()
     peer.send(Reply(held.id))
-    assert [peer.fired().payload for _ in range(2)] == ['"b"', '"a"']
+    assert [peer.fired() for _ in range(3)] == [
+        TriggerFired("watch", payload='"b"'),
+        TriggerFired("watch", error="OSError: the queue is down"),
+        TriggerFired("watch", payload='"a"'),
+    ]
     assert "restarts in 0.5 s" in peer.log("watch", until="the queue is down")
     peer.send(CancelTrigger("watch"))
 

@@ -77,6 +77,7 @@ def perform_callback(job: RunCallback, dag: Any) -> str | None:
         return _guarded("The deadline's callback", _call_deadline, job, run)
     context = run_context(run, job.events)
     context["reason"] = job.reason
+    ti: TaskInstance | None
     if job.instance is not None:
         ti = TaskInstance(run, job.instance, dag.task_dict.get(job.instance.task_id))
     else:

@@ -8,33 +8,53 @@ from datetime import timedelta
 
 from headwater.sdk.exceptions import AirflowTaskTerminated, AirflowTaskTimeout
 
+_SIGNALS = (signal.SIGTERM, signal.SIGALRM)
+
+
+class _Handler:
+    def __init__(self, interrupt: Callable[[], None] | None = None) -> None:
+        self._interrupt = interrupt
+
+    def __call__(self, *_: object) -> None:
+        if self._interrupt:
+            self._interrupt()
+
+
+_CARRY_ON = _Handler()
+
+
+def spare_forked_workers() -> None:
+    """A worker that the task forks must simply die of these signals, even of a very early one."""
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+
+    def reset() -> None:
+        for number in _SIGNALS:
+            if isinstance(signal.getsignal(number), _Handler):
+                signal.signal(number, signal.SIG_DFL)
+        unblock()
+
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS),
+        after_in_parent=unblock,
+        after_in_child=reset,
+    )
+
 
 @contextlib.contextmanager
 def _raising_on(number: signal.Signals, interrupt: Callable[[], None]) -> Iterator[None]:
-    owner = os.getpid()
-
-    def handle(*_: object) -> None:
-        if os.getpid() == owner:
-            interrupt()
-        # A worker that the task forked has inherited this handler, and must simply die.
-        signal.signal(number, signal.SIG_DFL)
-        os.kill(os.getpid(), number)
-
-    signal.signal(number, handle)
+    signal.signal(number, _Handler(interrupt))
     try:
         yield
     finally:
         # Not the default, which would end the process before it has reported.
-        signal.signal(number, _carry_on)
-
-
-def _carry_on(*_: object) -> None:
-    return
+        signal.signal(number, _CARRY_ON)
 
 
 def terminable(on_kill: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
     def interrupt() -> None:
-        signal.signal(signal.SIGTERM, _carry_on)
+        signal.signal(signal.SIGTERM, _CARRY_ON)
         on_kill()
         raise AirflowTaskTerminated("The task's process was told to stop (SIGTERM).")
 

@@ -2,15 +2,27 @@
 
 import os
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from headwater.model.jobs import Job, JobReport, Outcome, RunCallback, RunTask, TaskReport
 from headwater.runner import job_log, questions
 from headwater.runner.callbacks import perform_callback
+from headwater.runner.interruptions import spare_forked_workers
 from headwater.runner.task_attempt import Attempt
-from headwater.sdk import channel
+from headwater.runner.task_context import as_pendulum
+from headwater.sdk import channel, macros, serde
 from headwater.sdk.context import DAG_ID_VARIABLE, TASK_ID_VARIABLE
 from headwater.sdk.logs import task_logger
+from headwater.sdk.templating import environment, render_text
+
+
+def warm_up() -> None:
+    """Pay once, before any fork, for what is slow only the first time."""
+    for native in (False, True):
+        render_text("{{ [1] | first }}{% if 1 %}1{% endif %}", {}, environment(native=native))
+    macros.ds_add("2000-01-01", 1)
+    serde.loads(serde.dumps({"at": as_pendulum(datetime.now(UTC))}))
 
 
 def perform(job: Job, dags: Mapping[str, Any]) -> None:
@@ -41,6 +53,7 @@ def _perform_task(job: RunTask, dag: Any) -> None:
         channel.ask(TaskReport(Outcome.FAILED, reason))
         return
     os.environ.update({DAG_ID_VARIABLE: dag_id, TASK_ID_VARIABLE: task_id})
+    spare_forked_workers()
     Attempt(job, dag, task).perform()
 
 

@@ -7,7 +7,7 @@ from headwater.model.jobs import Outcome, TaskReport
 from headwater.model.waits import Deferral, TriggerWait
 from headwater.runner.tracebacks import as_reason, reason_of
 from headwater.sdk import serde
-from headwater.sdk.context import Context
+from headwater.sdk.context import Context, explain_missing_date
 from headwater.sdk.exceptions import (
     AirflowFailException,
     AirflowRescheduleException,
@@ -68,6 +68,7 @@ def _deferred(deferred: TaskDeferred, ti: TaskInstance) -> TaskReport:
 
 
 def failure(error: BaseException, ti: TaskInstance, context: Context) -> TaskReport:
+    _explain_date_lookup(error, context)
     log.error("The task failed.", exc_info=error)
     reason = reason_of(error)
     if isinstance(error, AirflowFailException | AirflowSensorTimeout):
@@ -81,6 +82,14 @@ def failure(error: BaseException, ti: TaskInstance, context: Context) -> TaskRep
     verdict = ": ".join(filter(None, (decision.action.value, decision.reason)))
     log.info("The retry policy says %s", verdict)
     return _as_decided(decision, as_reason(f"{reason} (the retry policy says {verdict})"), ti)
+
+
+def _explain_date_lookup(error: BaseException, context: Context) -> None:
+    """A function's `**context` is a plain dict, whose KeyError cannot say why a date is absent."""
+    key = error.args[0] if type(error) is KeyError and error.args else None
+    absent = isinstance(key, str) and key not in context
+    if absent and (explanation := explain_missing_date(context, str(key))):
+        error.add_note(explanation)
 
 
 def _as_decided(decision: RetryDecision, reason: str, ti: TaskInstance) -> TaskReport:

@@ -115,7 +115,8 @@ class _Triggers:
                 _raise_if_cancelled(error)
                 log.error("The trigger failed.", exc_info=error)
                 result = TriggerFired(order.key, error=reason_of(error))
-            del self._waiting[order.key]
+            if self._waiting.get(order.key) is asyncio.current_task():
+                del self._waiting[order.key]
             await self._report(result)
         except asyncio.CancelledError:
             # After a restart the same wait goes on, so what it waits for must be left running.
@@ -142,6 +143,7 @@ class _Triggers:
                 log.error(
                     "The watcher failed, and restarts in %g s.", pause_seconds, exc_info=error
                 )
+                await self._report(TriggerFired(order.key, error=reason_of(error)))
             finally:
                 if trigger:
                     await _tidy(trigger.cleanup)

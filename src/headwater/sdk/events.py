@@ -85,7 +85,8 @@ class TriggeringAssetEventsAccessor(LookupByName, Mapping[Any, list[AssetEvent]]
         for event in events:
             shown = AssetEvent(event)
             self._uris_by_name[shown.name] = ByUri(shown.uri)
-            for pointer in (ByUri(shown.uri), *map(ByAlias, event.aliases)):
+            pointers: list[AssetPointer] = [ByUri(shown.uri), *map(ByAlias, event.aliases)]
+            for pointer in pointers:
                 self._events.setdefault(pointer, []).append(shown)
 
     def __getitem__(self, key: Any) -> list[AssetEvent]:

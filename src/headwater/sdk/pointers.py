@@ -53,7 +53,7 @@ class LookupByName:
     def for_asset(self, *, name: str | None = None, uri: str | None = None) -> Any:
         if not (name or uri):
             raise ValueError("for_asset() needs a name or a uri.")
-        return self[Asset.ref(uri=uri) if uri else Asset.ref(name=name)]
+        return self[Asset.ref(uri=uri) if uri else Asset.ref(name=name or "")]
 
     def for_asset_alias(self, *, name: str) -> Any:
         return self[AssetAlias(name)]
