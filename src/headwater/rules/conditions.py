@@ -22,6 +22,15 @@ class Evaluation(Record, frozen=True):
             return (self.condition,)
         return tuple(dict.fromkeys(pointer for part in self.parts for pointer in part.missing))
 
+    @property
+    def remainder(self) -> Condition | None:
+        """The condition without the branches that are met."""
+        if self.met:
+            return None
+        if not isinstance(self.condition, AllOf | AnyOf):
+            return self.condition
+        return type(self.condition)(tuple(filter(None, (part.remainder for part in self.parts))))
+
 
 def evaluate(condition: Condition, come: Collection[AssetPointer]) -> Evaluation:
     if not isinstance(condition, AllOf | AnyOf):
@@ -40,16 +49,16 @@ def pointers_to(uri: str, name: str, aliases: Iterable[str] = ()) -> tuple[Asset
     return (ByUri(uri), ByName(name), *map(ByAlias, aliases))
 
 
-def describe_condition(condition: Condition) -> str:
+def describe_condition(condition: Condition, both: str = " & ", either: str = " | ") -> str:
     """Such as `orders & (costs | alias exports)`."""
     if isinstance(condition, ByAlias):
         return f"alias {condition.value}"
     if not isinstance(condition, AllOf | AnyOf):
         return condition.value
     texts = [
-        f"({describe_condition(part)})"
+        f"({describe_condition(part, both, either)})"
         if len(inputs_of(part)) > 1 and len(condition.parts) > 1
-        else describe_condition(part)
+        else describe_condition(part, both, either)
         for part in condition.parts
     ]
-    return (" & " if isinstance(condition, AllOf) else " | ").join(texts)
+    return (both if isinstance(condition, AllOf) else either).join(texts)

@@ -16,6 +16,6 @@ def refusal(schedule: Schedule, paused: bool, event: Event) -> str | None:
         return "the DAG runs by partition, and the event has no partition key"
     if schedule.partitioning is None and event.partition_key is not None:
         return "the event is for one partition, and the DAG does not run by partition"
-    if schedule.end_date is not None and event.timestamp > schedule.end_date:
+    if schedule.dated and schedule.end_date is not None and event.timestamp > schedule.end_date:
         return "it came after the DAG's end_date"
     return None

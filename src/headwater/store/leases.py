@@ -23,6 +23,7 @@ class Lease(Record, frozen=True):
     ready: bool
     """The DAG files have been loaded."""
     bell: str
+    parallelism: int
 
     def is_live(self, now: datetime) -> bool:
         return now - self.heartbeat_at < 4 * HEARTBEAT

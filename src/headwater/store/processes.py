@@ -1,5 +1,7 @@
 """Processes that may be alive, so that a restart can end those that outlived their scheduler."""
 
+from collections.abc import Collection
+
 import sqlalchemy as sa
 
 from headwater.model.notices import ProcessId
@@ -7,17 +9,19 @@ from headwater.store.database import Transaction
 from headwater.store.schema import process
 
 _HERE = process.c.hostname == sa.bindparam("host")
-_FORGET = process.delete().where(_HERE, process.c.pid == sa.bindparam("which"))
+_FORGET = process.delete().where(
+    _HERE, process.c.pid == sa.bindparam("which"), process.c.started == sa.bindparam("when")
+)
 _INSERT = process.insert()
 
 
 def note_process(tx: Transaction, hostname: str, started: ProcessId) -> None:
-    forget_process(tx, hostname, started)
     tx.execute(_INSERT, {"hostname": hostname, "pid": started.pid, "started": started.started})
 
 
-def forget_process(tx: Transaction, hostname: str, ended: ProcessId) -> None:
-    tx.execute(_FORGET, {"host": hostname, "which": ended.pid})
+def forget_processes(tx: Transaction, hostname: str, ended: Collection[ProcessId]) -> None:
+    if ended:
+        tx.execute(_FORGET, [{"host": hostname, "which": p.pid, "when": p.started} for p in ended])
 
 
 def list_processes(tx: Transaction, hostname: str) -> list[ProcessId]:

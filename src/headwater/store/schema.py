@@ -180,7 +180,7 @@ process = Table(
     metadata,
     Column("hostname", Text, primary_key=True),
     Column("pid", Integer, primary_key=True, autoincrement=False),
-    _required("started", sa.Double),
+    Column("started", sa.Double, primary_key=True),
 )
 
 # Encrypted, as a trigger's arguments may hold secrets.
@@ -280,6 +280,7 @@ lease = Table(
     _required("heartbeat_at", Moment),
     _required("ready", Boolean),
     _required("bell", Text),
+    _required("parallelism", Integer),
 )
 
 variable = Table(

@@ -1,0 +1,59 @@
+"""Loading DAG files and running nothing."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import closing
+
+from headwater.app.borrowing import Borrowed, Lender
+from headwater.executors.local import LocalExecutor
+from headwater.model.base import Record
+from headwater.model.definitions import DagDefinition
+from headwater.model.errors import HeadwaterError
+from headwater.model.findings import Finding, LoadError
+from headwater.model.loading import FileLoad
+from headwater.model.notices import Asked, Loaded
+from headwater.model.settings import Settings
+from headwater.rules.catalog import asset_conflicts, duplicate_error
+
+
+class CheckResult(Record, frozen=True):
+    dags: list[DagDefinition]
+    errors: list[LoadError]
+    findings: list[Finding]
+
+
+def check(settings: Settings, only: str | None = None) -> CheckResult:
+    lender = Lender(settings)
+    loads: dict[str, FileLoad] = {}
+    with closing(LocalExecutor(settings, watch=False, only=only)) as executor:
+        while not executor.is_settled(float("inf")):
+            for notice in executor.wait(0.1):
+                if isinstance(notice, Loaded):
+                    loads[notice.load.file] = notice.load
+                elif isinstance(notice, Asked):
+                    lend(lender, notice)
+    return _sum_up([loads[file] for file in sorted(loads)])
+
+
+def lend(lender: Lender, asked: Asked) -> None:
+    question = asked.question
+    if not isinstance(question, Borrowed):
+        name = type(question).__name__
+        asked.reply(HeadwaterError(f"{name} needs a running Headwater. Move the call into a task."))
+        return
+    try:
+        asked.reply(lender.answer(question))
+    except HeadwaterError as error:
+        asked.reply(error)
+
+
+def _sum_up(loads: Collection[FileLoad]) -> CheckResult:
+    claims: dict[str, list[DagDefinition]] = defaultdict(list)
+    for load in loads:
+        for definition in load.dags:
+            claims[definition.dag_id].append(definition)
+    dags = [claims[dag_id][0] for dag_id in sorted(claims)]
+    errors = [error for load in loads for error in load.errors]
+    errors += [duplicate_error(d, first.file) for first, *rest in claims.values() for d in rest]
+    findings = [finding for load in loads for finding in load.findings]
+    return CheckResult(dags, errors, [*findings, *asset_conflicts(dags)])

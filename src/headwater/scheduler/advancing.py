@@ -1,0 +1,118 @@
+"""Moving a running run forward, and ending it."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from headwater.model.assets import ByAlias
+from headwater.model.events import NewEvent
+from headwater.model.happenings import RunEnded, Trouble
+from headwater.model.jobs import Outcome, TaskReport
+from headwater.model.queries import GetRuns
+from headwater.model.runs import TaskInstance
+from headwater.model.states import FINISHED, HOLDING_A_SLOT, SLEEPING, RunState, TaskState
+from headwater.rules import attempts as attempt_rules
+from headwater.rules.admission import dag_obstacle
+from headwater.rules.progress import advance, timeout_at
+from headwater.scheduler import attempts, waiting
+from headwater.scheduler.board import ActiveRun
+from headwater.scheduler.turn import Turn
+from headwater.store import callbacks, runs, tasks
+from headwater.store.database import Transaction
+
+
+def previous_instances(tx: Transaction, active: ActiveRun) -> list[TaskInstance] | None:
+    """Those of the run before, if a task depends on the past and there is one."""
+    previous = runs.previous_run(tx, active.run) if active.shape.looks_back else None
+    return None if previous is None else tasks.list_instances(tx, previous.id)
+
+
+def settle_run(turn: Turn, active: ActiveRun) -> None:
+    waiting.wake_overdue(turn, active)
+    previous = previous_instances(turn.tx, active)
+    progress = advance(active.shape, active.run, active.instances.values(), previous, turn.now)
+    cut_short = any(active.instances[i.id].state in HOLDING_A_SLOT for i in progress.changed)
+    turn.move(active, progress.changed)
+    created = tasks.create_instances(turn.tx, active.run, progress.created, active.shape.tasks)
+    active.instances.update((instance.id, instance) for instance in created)
+    waiting.forget_waits(turn, active, [i.id for i in progress.changed if i.id in active.waits])
+    if progress.state is RunState.RUNNING:
+        _sort_instances(turn, active)
+    else:
+        _end_run(turn, active, progress.state, progress.reason)
+    if cut_short:
+        attempts.dismiss_fenced(turn)
+
+
+def _sort_instances(turn: Turn, active: ActiveRun) -> None:
+    """Line up the scheduled ones for slots, and set the alarm for the sleeping ones."""
+    ready: dict[str, list[int]] = defaultdict(list)
+    alarms: list[datetime | None] = [timeout_at(active.shape, active.run)]
+    held = dag_obstacle(turn.board.dags[active.run.dag_id]) or turn.situation.draining
+    for instance in list(reversed(active.instances.values())):
+        if instance.state in SLEEPING:
+            alarms.append(instance.wake_at)
+        elif instance.state is TaskState.SCHEDULED and not held:
+            if active.shape.tasks[instance.task_id].inert:
+                _pass_inert(turn, active, instance)
+            else:
+                ready[instance.task_id].append(instance.id)
+    if ready:
+        turn.board.ready[active.run.id] = ready
+    else:
+        turn.board.ready.pop(active.run.id, None)
+    turn.board.run_timers.set(active.run.id, min(filter(None, alarms), default=None))
+
+
+def _pass_inert(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
+    run = active.run
+    outlets = active.shape.tasks[instance.task_id].outlets
+    new_events = tuple(
+        NewEvent(outlet, partition_key=run.partition_key, partition_date=run.partition_date)
+        for outlet in dict.fromkeys(outlets)
+        if not isinstance(outlet, ByAlias)
+    )
+    started = attempt_rules.started(attempt_rules.queued(instance, turn.now), turn.now)
+    attempts.announce_start(turn, active, started)
+    attempts.conclude(turn, active, started, TaskReport(Outcome.SUCCESS, events=new_events))
+
+
+def _end_run(turn: Turn, active: ActiveRun, state: RunState, reason: str | None) -> None:
+    definition = active.shape.definition
+    run = replace(active.run, state=state, end_date=turn.now, reason=reason)
+    runs.move_run(turn.tx, active.run, run)
+    waiting.forget_waits(turn, active, list(active.waits))
+    turn.board.drop_run(run)
+    turn.board.changed_runs[run.id] = run
+    turn.happenings.append(RunEnded(turn.now, run))
+    if definition.deadlines:
+        callbacks.call_off_deadlines(turn.tx, run.id, turn.now)
+    failed = state is RunState.FAILED
+    if definition.has_failure_callback if failed else definition.has_success_callback:
+        owed = callbacks.Callback(0, run.id, turn.now, _callback_reason(turn, active, failed))
+        turn.board.owe(callbacks.owe_callback(turn.tx, owed))
+    if failed and definition.max_consecutive_failed_runs and turn.situation.unattended:
+        _pause_if_failing(turn, run.dag_id, definition.max_consecutive_failed_runs)
+
+
+def _callback_reason(turn: Turn, active: ActiveRun, failed: bool) -> str:
+    """In the words that Airflow's callbacks test for."""
+    if not failed:
+        return "success"
+    limit = timeout_at(active.shape, active.run)
+    if limit is not None and limit <= turn.now:
+        return "timed_out"
+    states = {instance.state for instance in active.instances.values()}
+    return "task_failure" if states <= FINISHED else "all_tasks_deadlocked"
+
+
+def _pause_if_failing(turn: Turn, dag_id: str, limit: int) -> None:
+    finished = (RunState.SUCCESS, RunState.FAILED)
+    latest = runs.search_runs(turn.tx, GetRuns(dag_id, states=finished, limit=limit))
+    if len(latest) == limit and all(run.state is RunState.FAILED for run in latest):
+        turn.save_dag(replace(turn.board.dags[dag_id], paused=True))
+        turn.board.triggers_changed = True
+        turn.board.touch_dag(dag_id)
+        message = f"DAG {dag_id} was paused by max_consecutive_failed_dag_runs={limit}."
+        turn.happenings.append(Trouble(turn.now, message))

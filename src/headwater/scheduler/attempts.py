@@ -1,0 +1,168 @@
+"""An attempt of a task: its start, its report, and its loss."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from headwater.executors.protocol import Code
+from headwater.model.definitions import TaskDefinition
+from headwater.model.errors import NotFoundError
+from headwater.model.happenings import TaskEnded, TaskStarted
+from headwater.model.jobs import Outcome, RunTask, TaskReport
+from headwater.model.logs import task_log
+from headwater.model.notices import NotForked
+from headwater.model.runs import Run, TaskInstance
+from headwater.model.states import HOLDING_A_SLOT, TaskState
+from headwater.rules import attempts as rules
+from headwater.scheduler import waiting
+from headwater.scheduler.board import ActiveRun
+from headwater.scheduler.log_notes import add_note
+from headwater.scheduler.turn import Turn
+from headwater.store import callbacks, deliveries, events, tasks, xcoms
+
+TIME_FOR_CALLBACKS = timedelta(minutes=5)
+_TIME_TO_NOTICE_A_TIMEOUT = timedelta(seconds=5)
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    run: Run
+    task: TaskDefinition
+    instance_id: int
+    number: int
+    code: Code
+
+    def current(self, turn: Turn) -> tuple[ActiveRun, TaskInstance] | None:
+        """The fence: None once the instance has been cleared, marked or given another attempt."""
+        active = turn.board.runs.get(self.run.id)
+        instance = active.instances.get(self.instance_id) if active else None
+        if active and instance and instance.attempt == self.number:
+            return (active, instance) if instance.state in HOLDING_A_SLOT else None
+        return None
+
+    def on_forked(self, turn: Turn, ticket: int) -> None:
+        found = self.current(turn)
+        if found is None:
+            turn.dismiss(ticket)
+            return
+        active, instance = found
+        if instance.state is TaskState.QUEUED:
+            if instance.try_number and not instance.resuming:
+                xcoms.forget_xcoms(turn.tx, [instance.id])
+            instance = rules.started(instance, turn.now)
+            turn.move(active, [instance])
+        timeout = self.task.execution_timeout
+        within = None if timeout is None else timeout + _TIME_TO_NOTICE_A_TIMEOUT
+        turn.send(ticket, _job(turn, active, instance), within)
+        announce_start(turn, active, instance)
+        _warm_consumers(turn, self.task)
+
+    def on_not_forked(self, turn: Turn, notice: NotForked) -> None:
+        if (found := self.current(turn)) is None:
+            return
+        active, instance = found
+        if notice.file_broken and self.code.source is not None:
+            reason = f"The text that this run began with no longer loads: {notice.reason}"
+            lose(turn, active, rules.started(instance, turn.now), reason)
+        else:
+            turn.move(active, [rules.never_started(instance)])
+            turn.board.run_timers.set(active.run.id, turn.now + timedelta(milliseconds=200))
+
+    def on_report(self, turn: Turn, ticket: int, report: TaskReport) -> TaskInstance | None:
+        found = self.current(turn)
+        turn.finish(ticket, TIME_FOR_CALLBACKS)
+        return None if found is None else conclude(turn, *found, report)
+
+    def on_overdue(self, turn: Turn, ticket: int) -> None:
+        if found := self.current(turn):
+            reason = f"It ran past its execution_timeout of {self.task.execution_timeout}"
+            lose(turn, *found, f"{reason} and did not stop, so it was killed.")
+
+    def on_exit(self, turn: Turn, how: str) -> None:
+        if found := self.current(turn):
+            lose(turn, *found, f"Its process {how} before it reported a result.")
+
+
+def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
+    run = active.run
+    listens = active.shape.definition.schedule.condition is not None
+    return RunTask(
+        run,
+        instance,
+        task_log(turn.situation.settings.home, run, instance),
+        tuple(deliveries.triggering_events(turn.tx, run.id)) if listens else (),
+        tasks.get_deferral(turn.tx, instance.id) if instance.resuming else None,
+    )
+
+
+def announce_start(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
+    since, active.hand_off_from = active.hand_off_from, None
+    seconds = None if since is None else (turn.now - since).total_seconds()
+    turn.happenings.append(TaskStarted(turn.now, active.run, instance, seconds))
+
+
+def _warm_consumers(turn: Turn, task: TaskDefinition) -> None:
+    """Have their files imported while the producer works."""
+    listeners = (turn.board.dags[d] for o in task.outlets for d in turn.board.listeners.get(o, ()))
+    for file in dict.fromkeys(dag.file for dag in listeners if not dag.paused):
+        turn.afterwards(turn.situation.executor.warm, file)
+
+
+def conclude(
+    turn: Turn, active: ActiveRun, instance: TaskInstance, report: TaskReport
+) -> TaskInstance:
+    """Store the result, its XComs, its events and their deliveries in this one transaction."""
+    tx = turn.tx
+    recorded = []
+    if report.outcome is Outcome.SUCCESS and report.events:
+        try:
+            recorded = events.record_events(tx, report.events, turn.now, (active.run, instance))
+        except NotFoundError as error:
+            report = TaskReport(Outcome.FAILED, f"An outlet is not known. {error}", may_retry=False)
+            _note_in_log(turn, active, instance, report.reason or "")
+    task = active.shape.tasks[instance.task_id]
+    ended = rules.reported(instance, task, report, turn.now)
+    turn.move(active, [ended])
+    xcoms.push_xcoms(tx, instance.id, report.xcoms, replace=instance.resuming)
+    tasks.keep_rendered(tx, instance.id, report.rendered_fields, report.rendered_map_index)
+    if ended.resuming and report.deferral is not None:
+        tasks.keep_deferral(tx, instance.id, report.deferral)
+    log = None if task.inert else task_log(turn.situation.settings.home, active.run, ended)
+    turn.happenings.append(TaskEnded(turn.now, active.run, ended, log))
+    turn.publish(recorded)
+    turn.board.dirty_runs[active.run.id] = None
+    if ended.state is TaskState.DEFERRED and report.deferral and report.deferral.wait:
+        waiting.begin_wait(turn, active, ended.id, report.deferral.wait)
+    return ended
+
+
+def lose(turn: Turn, active: ActiveRun, instance: TaskInstance, reason: str) -> None:
+    """An attempt that may have run user code failed without a word. It obeys `retries`."""
+    _note_in_log(turn, active, instance, reason)
+    ended = conclude(turn, active, instance, TaskReport(Outcome.FAILED, reason))
+    if active.shape.tasks[instance.task_id].reports_failure:
+        owed = callbacks.Callback(0, active.run.id, turn.now, reason, instance=ended)
+        turn.board.owe(callbacks.owe_callback(turn.tx, owed))
+
+
+def _note_in_log(turn: Turn, active: ActiveRun, instance: TaskInstance, text: str) -> None:
+    path = task_log(turn.situation.settings.home, active.run, instance)
+    turn.afterwards(add_note, path, turn.now, text)
+
+
+def dismiss_fenced(turn: Turn) -> None:
+    for ticket, post in list(turn.roster.posts.items()):
+        if isinstance(post.work, Attempt) and not post.done and post.work.current(turn) is None:
+            turn.dismiss(ticket)
+
+
+def rescue(turn: Turn, reason: str) -> None:
+    """Deal with the instances that hold a slot but have no process."""
+    posts = turn.roster.posts.values()
+    tended = {p.work.instance_id for p in posts if isinstance(p.work, Attempt) and not p.done}
+    for active in list(turn.board.runs.values()):
+        for instance in [i for i in active.instances.values() if i.id not in tended]:
+            if instance.state is TaskState.QUEUED:
+                turn.move(active, [rules.never_started(instance)])
+                turn.board.dirty_runs[active.run.id] = None
+            elif instance.state is TaskState.RUNNING:
+                lose(turn, active, instance, reason)

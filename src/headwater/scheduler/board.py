@@ -1,0 +1,103 @@
+"""The scheduler's copy of the live part of the store.
+
+It is written together with the store, and read again where a nudge says that someone else wrote.
+When a transaction fails the whole board is thrown away, so nothing in it needs undoing.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from headwater.model.assets import AssetPointer
+from headwater.model.runs import Dag, Pool, Run, TaskInstance
+from headwater.model.waits import DagWait, Wait
+from headwater.rules.shapes import Shape
+from headwater.scheduler.timers import Timers
+from headwater.store.callbacks import Callback
+
+
+@dataclass(slots=True)
+class ActiveRun:
+    run: Run
+    shape: Shape
+    instances: dict[int, TaskInstance]
+    waits: dict[int, Wait] = field(default_factory=dict)
+    """Of its deferred instances, by id."""
+    hand_off_from: datetime | None = None
+    """The newest event that started it, until its first task starts."""
+
+
+@dataclass(slots=True)
+class Board:
+    dags: dict[str, Dag] = field(default_factory=dict)
+    dags_by_file: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    shapes: dict[str, Shape] = field(default_factory=dict)
+    """Of each DAG's latest version."""
+    listeners: dict[AssetPointer, set[str]] = field(default_factory=lambda: defaultdict(set))
+    with_watchers: set[str] = field(default_factory=set)
+    pools: dict[str, Pool] = field(default_factory=dict)
+
+    runs: dict[int, ActiveRun] = field(default_factory=dict)
+    """Those that are running."""
+    runs_by_dag: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    may_have_queued: set[str] = field(default_factory=set)
+    ready: dict[int, dict[str, list[int]]] = field(default_factory=dict)
+    """Scheduled instances' ids, by run and task, the next to go last."""
+
+    awaited: dict[tuple[str, datetime | str], dict[DagWait, set[tuple[int, int]]]] = field(
+        default_factory=dict
+    )
+    """By the DAG and the date or run id sought: each wait's (run, instance) ids."""
+    callbacks: dict[int, Callback] = field(default_factory=dict)
+
+    quiet_until: dict[tuple[str, type], datetime] = field(default_factory=dict)
+    """When a DAG may next be asked a kind of question that went unanswered."""
+    waiting_to_ask: dict[str, None] = field(default_factory=dict)
+
+    question_timers: Timers[str] = field(default_factory=Timers)
+    dag_timers: Timers[str] = field(default_factory=Timers)
+    run_timers: Timers[int] = field(default_factory=Timers)
+    callback_timers: Timers[int] = field(default_factory=Timers)
+
+    # What has yet to be looked at. Dictionaries stand in for sets, to keep the order.
+    dirty_dags: dict[str, None] = field(default_factory=dict)
+    dirty_runs: dict[int, None] = field(default_factory=dict)
+    changed_runs: dict[int, Run] = field(default_factory=dict)
+    due_callbacks: dict[int, None] = field(default_factory=dict)
+    unjudged: dict[DagWait, None] = field(default_factory=dict)
+    triggers_changed: bool = True
+
+    @property
+    def is_dirty(self) -> bool:
+        return bool(self.dirty_dags or self.dirty_runs or self.changed_runs or self.unjudged)
+
+    def next_alarm(self) -> datetime | None:
+        timers = (self.question_timers, self.dag_timers, self.run_timers, self.callback_timers)
+        return min((when for t in timers if (when := t.earliest())), default=None)
+
+    def ring_alarms(self, now: datetime) -> None:
+        self.dirty_dags.update(dict.fromkeys(self.dag_timers.take_due(now)))
+        self.dirty_dags.update(dict.fromkeys(self.question_timers.take_due(now)))
+        self.dirty_runs.update(dict.fromkeys(self.run_timers.take_due(now)))
+        self.due_callbacks.update(dict.fromkeys(self.callback_timers.take_due(now)))
+
+    def touch_dag(self, dag_id: str) -> None:
+        """The DAG and its running runs need another look."""
+        self.dirty_dags[dag_id] = None
+        self.dirty_runs.update(dict.fromkeys(self.runs_by_dag.get(dag_id, ())))
+
+    def add_run(self, active: ActiveRun) -> None:
+        self.runs[active.run.id] = active
+        self.runs_by_dag[active.run.dag_id].add(active.run.id)
+        self.dirty_runs[active.run.id] = None
+
+    def drop_run(self, run: Run) -> None:
+        self.runs.pop(run.id, None)
+        self.runs_by_dag[run.dag_id].discard(run.id)
+        self.ready.pop(run.id, None)
+        self.run_timers.set(run.id, None)
+        self.dirty_dags[run.dag_id] = None
+
+    def owe(self, callback: Callback) -> None:
+        self.callbacks[callback.id] = callback
+        self.callback_timers.set(callback.id, callback.due_at)

@@ -1,0 +1,247 @@
+"""The scheduler: sleep until something happens, take one turn, carry out its effects."""
+
+import contextlib
+import logging
+import os
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from headwater.executors.protocol import Executor
+from headwater.model.errors import HeadwaterError, UnavailableError
+from headwater.model.findings import Finding, LoadError
+from headwater.model.happenings import FileChanged, Happening, Trouble
+from headwater.model.loading import FileLoad
+from headwater.model.notices import Asked, Loaded, Notice
+from headwater.model.settings import Settings
+from headwater.rules.catalog import asset_conflicts
+from headwater.scheduler import attempts, catalog, mirror, steps, waiting
+from headwater.scheduler.board import Board
+from headwater.scheduler.steps import HOSTNAME, Answerer
+from headwater.scheduler.triggers import Triggerer
+from headwater.scheduler.turn import Roster, Situation, Turn
+from headwater.store import leases, processes
+from headwater.store.database import Database
+from headwater.store.seats import Seat, take_seat
+
+_POLL_SECONDS = 2.5
+"""Backs up a bell that did not ring, and a wall clock that was set."""
+_OUTAGE_RETRY_SECONDS = 0.5
+_SLOW_IMPORT_SECONDS = 10.0
+"""A file that takes longer to import no longer keeps the scheduler from going on."""
+_LOST = "Headwater stopped while it was running, so the attempt was lost."
+
+
+def wall_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Scheduler:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        executor: Executor,
+        answer: Answerer,
+        listener: Callable[[Happening], None],
+        *,
+        unattended: bool = True,
+        clock: Callable[[], datetime] = wall_clock,
+    ) -> None:
+        self._database, self._answer, self._listener = database, answer, listener
+        self._clock = clock
+        self._seat: Seat | None = take_seat(database)
+        self._situation = Situation(settings, executor, clock(), unattended)
+        self._roster = Roster()
+        self._board: Board | None = None
+        self._unread: list[Notice] = []
+        self._ready = False
+        self._outage: str | None = None
+        self._conflicts: list[Finding] = []
+        self._lease = leases.Lease(
+            secrets.token_hex(8),
+            HOSTNAME,
+            os.getpid(),
+            clock(),
+            False,
+            self._seat.address,
+            settings.parallelism,
+        )
+        with database.write() as tx:
+            leases.write_lease(tx, self._lease)
+            orphans = processes.list_processes(tx, HOSTNAME)
+        for orphan in orphans:
+            executor.kill_orphan(orphan)
+        self._situation.ended.extend(orphans)
+
+    @property
+    def is_loaded(self) -> bool:
+        """The DAG files have been loaded and stored."""
+        return self._situation.first_loads_done
+
+    def declare_ready(self) -> None:
+        """Let the health check pass, from the next turn on."""
+        self._ready = True
+
+    @property
+    def busy_processes(self) -> int:
+        return sum(not isinstance(post.work, Triggerer) for post in self._roster.posts.values())
+
+    @property
+    def is_idle(self) -> bool:
+        """No run is running, and nothing is under way that could start one."""
+        board = self._board
+        if board is None or self._unread or self.busy_processes:
+            return False
+        return not (board.runs or board.is_dirty or board.due_callbacks)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Runs are running, but no process or timer is left that could move them."""
+        board = self._board
+        if board is None or self._unread or self._roster.posts or board.is_dirty:
+            return False
+        return bool(board.runs) and not (board.next_alarm() or self._roster.next_deadline())
+
+    def drain(self) -> None:
+        """Start no more runs or tasks. Safe to call from a signal handler."""
+        self._situation.draining = True
+
+    def step(self, wake_on: Sequence[int] = ()) -> None:
+        """Wait for news, a timer or one of the descriptors, then take one turn."""
+        listening = [*wake_on, self._seat.fileno()] if self._seat else wake_on
+        self._unread += self._situation.executor.wait(self._patience_seconds(), listening)
+        try:
+            self._listen()
+            self._take_turns()
+        except UnavailableError as error:
+            if self._outage is None:
+                self._listener(Trouble(self._clock(), f"{error} Headwater waits for it."))
+            self._outage = str(error)
+            return
+        if self._outage is not None:
+            self._outage = None
+            self._listener(Trouble(self._clock(), "The store is back."))
+
+    def close(self) -> None:
+        """End every process. What was running is lost, and is recorded as such if possible."""
+        self.drain()
+        self._situation.executor.close()
+        ended = [post.process for post in self._roster.posts.values() if post.process]
+        self._roster = Roster()
+        with contextlib.suppress(HeadwaterError), self._transaction() as turn:
+            attempts.rescue(turn, _LOST)
+            processes.forget_processes(turn.tx, HOSTNAME, [*ended, *self._situation.ended])
+            leases.release_lease(turn.tx, self._lease.holder)
+        if self._seat is not None:
+            self._seat.close()
+
+    def _patience_seconds(self) -> float:
+        if self._outage is not None:
+            return _OUTAGE_RETRY_SECONDS
+        if self._board is None or self._board.is_dirty or self._ready != self._lease.ready:
+            return 0.0
+        longest = _POLL_SECONDS if self.is_loaded and self._situation.unattended else 0.05
+        alarms = (self._board.next_alarm(), self._roster.next_deadline())
+        now = self._clock()
+        return max(min([longest, *((at - now).total_seconds() for at in alarms if at)]), 0.0)
+
+    def _listen(self) -> None:
+        if self._seat is None:
+            self._seat = take_seat(self._database)
+        try:
+            self._seat.was_rung()
+        except UnavailableError:
+            seat, self._seat = self._seat, None
+            seat.close()
+            raise
+
+    def _take_turns(self) -> None:
+        """One for all the news. If that fails, one for each piece, to find what is at fault."""
+        try:
+            self._turn(self._unread)
+        except HeadwaterError:
+            raise
+        except Exception:
+            if not self._unread:
+                raise
+            self._turn([])
+            while self._unread:
+                self._turn_for_one(self._unread[0])
+                del self._unread[0]
+        self._unread = []
+
+    def _turn_for_one(self, notice: Notice) -> None:
+        try:
+            self._turn([notice])
+        except HeadwaterError:
+            raise
+        except Exception as error:
+            logging.getLogger(__name__).debug("%r was refused", notice, exc_info=True)
+            cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+            if isinstance(notice, Loaded):
+                problem = LoadError(notice.load.file, f"Its DAGs cannot be stored. {cause}")
+                self._turn([Loaded(FileLoad(notice.load.file, errors=(problem,)))])
+            elif isinstance(notice, Asked):
+                notice.reply(HeadwaterError(f"The store refused the request. {cause}"))
+            else:
+                raise
+
+    def _turn(self, notices: Sequence[Notice]) -> None:
+        with self._transaction() as turn:
+            steps.take_in(turn, notices, self._answer)
+            loaded = self._note_first_loads(turn)
+            steps.decide(turn)
+            if not self._situation.unattended and not turn.roster.posts and not turn.board.is_dirty:
+                waiting.give_up_hopeless_waits(turn)
+            lease = self._renew_lease(turn)
+        newly_loaded = loaded and not self.is_loaded
+        self._lease, self._situation.first_loads_done = lease, loaded
+        if newly_loaded or (loaded and any(isinstance(notice, Loaded) for notice in notices)):
+            self._announce_conflicts()
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[Turn]:
+        """If it fails, the roster stays as it was and the next one reads the board afresh."""
+        board, self._board = self._board, None
+        with self._database.write() as tx:
+            leases.check_lease(tx, self._lease.holder)
+            turn = Turn(tx, self._clock(), board or Board(), self._roster.copy(), self._situation)
+            if board is None:
+                mirror.fill_board(turn)
+                attempts.rescue(turn, _LOST)
+            yield turn
+        self._board, self._roster = turn.board, turn.roster
+        for effect in turn.effects:
+            effect()
+        for happening in turn.happenings:
+            self._listener(happening)
+
+    def _note_first_loads(self, turn: Turn) -> bool:
+        situation = self._situation
+        if self.is_loaded:
+            return True
+        if not situation.executor.is_settled(_SLOW_IMPORT_SECONDS):
+            return False
+        situation.late_at_start = set(situation.executor.files() or ()) - situation.loads.keys()
+        catalog.forget_absent_files(turn)
+        return True
+
+    def _renew_lease(self, turn: Turn) -> leases.Lease:
+        age = abs(turn.now - self._lease.heartbeat_at)
+        if self._ready == self._lease.ready and age < leases.HEARTBEAT:
+            return self._lease
+        lease = replace(self._lease, heartbeat_at=turn.now, ready=self._ready)
+        leases.write_lease(turn.tx, lease)
+        processes.forget_processes(turn.tx, HOSTNAME, self._situation.ended)
+        turn.effects.insert(0, self._situation.ended.clear)
+        return lease
+
+    def _announce_conflicts(self) -> None:
+        loads = self._situation.loads.values()
+        known, self._conflicts = self._conflicts, asset_conflicts(d for e in loads for d in e.dags)
+        for finding in self._conflicts:
+            if finding not in known:
+                self._listener(FileChanged(self._clock(), finding.file or "", findings=(finding,)))

@@ -1,0 +1,117 @@
+"""The steps of one turn: take in the news, decide until nothing more follows, hand out work."""
+
+import socket
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from headwater.model.errors import HeadwaterError, UnavailableError
+from headwater.model.jobs import JobReport, TaskReport, TriggerFired
+from headwater.model.notices import Asked, Exited, Forked, Loaded, NotForked, Notice, Removed
+from headwater.model.queries import AnyQuery
+from headwater.scheduler import advancing, callbacks, catalog, mirror, planning, triggers, waiting
+from headwater.scheduler.dispatch import dispatch
+from headwater.scheduler.turn import Turn
+from headwater.store import processes
+from headwater.store.database import Transaction
+
+Answerer = Callable[[Transaction, AnyQuery], Any]
+
+HOSTNAME = socket.gethostname()
+_ROUNDS_PER_TURN = 64
+"""A cascade that needs no process, such as a cycle of empty tasks, must still let news in."""
+
+
+def take_in(turn: Turn, notices: Sequence[Notice], answer: Answerer) -> None:
+    mirror.follow_nudges(turn)
+    for notice in notices:
+        match notice:
+            case Loaded(load):
+                catalog.apply_load(turn, load.file, load)
+                turn.afterwards(turn.situation.late_at_start.discard, load.file)
+            case Removed(file):
+                catalog.apply_load(turn, file, None)
+            case Asked():
+                turn.afterwards(notice.reply, _answer(turn, notice, answer))
+            case _ if notice.ticket in turn.roster.posts:
+                _follow_process(turn, notice)
+    for ticket, post in list(turn.roster.posts.items()):
+        if post.deadline is not None and post.deadline <= turn.now:
+            if not post.done:
+                post.work.on_overdue(turn, ticket)
+            turn.dismiss(ticket)
+
+
+def _answer(turn: Turn, asked: Asked, answer: Answerer) -> object:
+    question = asked.question
+    if isinstance(question, TaskReport | JobReport | TriggerFired):
+        post = turn.roster.posts.get(asked.ticket or 0)
+        if asked.ticket is None or post is None:
+            return None
+        if post.done and not isinstance(question, TriggerFired):
+            return None
+        return post.work.on_report(turn, asked.ticket, question)
+    try:
+        with turn.tx.savepoint():
+            result = answer(turn.tx, question)
+    except UnavailableError:
+        raise
+    except HeadwaterError as error:
+        return error
+    if turn.tx.nudged:
+        mirror.follow_nudges(turn)
+    return result
+
+
+def _follow_process(turn: Turn, notice: Forked | NotForked | Exited) -> None:
+    posts = turn.roster.posts
+    post = posts[notice.ticket]
+    if isinstance(notice, Forked):
+        posts[notice.ticket] = replace(post, process=notice.process)
+        if not post.done:
+            processes.note_process(turn.tx, HOSTNAME, notice.process)
+            post.work.on_forked(turn, notice.ticket)
+        return
+    del posts[notice.ticket]
+    if post.process is not None:
+        turn.afterwards(turn.situation.ended.append, post.process)
+    if post.done:
+        return
+    if isinstance(notice, NotForked):
+        post.work.on_not_forked(turn, notice)
+    else:
+        post.work.on_exit(turn, notice.how)
+
+
+def decide(turn: Turn) -> None:
+    board = turn.board
+    board.ring_alarms(turn.now)
+    for _ in range(_ROUNDS_PER_TURN):
+        if not board.is_dirty:
+            break
+        _look_once(turn)
+    dispatch(turn)
+    callbacks.start_due_callbacks(turn)
+    triggers.tend_triggers(turn)
+    _follow_changes(turn)
+
+
+def _look_once(turn: Turn) -> None:
+    board = turn.board
+    for dag_run_id in list(board.dirty_runs):
+        del board.dirty_runs[dag_run_id]
+        if active := board.runs.get(dag_run_id):
+            advancing.settle_run(turn, active)
+    for dag_id in list(board.dirty_dags):
+        del board.dirty_dags[dag_id]
+        planning.settle_dag(turn, dag_id)
+    _follow_changes(turn)
+    for wait in list(board.unjudged):
+        del board.unjudged[wait]
+        waiting.settle_wait(turn, wait)
+
+
+def _follow_changes(turn: Turn) -> None:
+    changed, turn.board.changed_runs = turn.board.changed_runs, {}
+    for run in changed.values():
+        waiting.follow_change(turn, run)

@@ -1,0 +1,151 @@
+"""One transaction of the scheduler, and what may only happen once it has committed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, Protocol
+
+from headwater.executors.protocol import Code, Executor
+from headwater.model.happenings import EventRecorded, Happening
+from headwater.model.loading import FileLoad
+from headwater.model.notices import NotForked, ProcessId
+from headwater.model.runs import Dag, Run, TaskInstance
+from headwater.model.settings import Settings
+from headwater.rules.shapes import Shape
+from headwater.scheduler.board import ActiveRun, Board
+from headwater.store import dags, tasks
+from headwater.store.database import Transaction
+
+KILL_GRACE_SECONDS = 5.0
+
+
+class Work(Protocol):
+    """What a process is for. Each kind answers the same five things that can befall it."""
+
+    def on_forked(self, turn: "Turn", ticket: int) -> None: ...
+
+    def on_not_forked(self, turn: "Turn", notice: NotForked) -> None: ...
+
+    def on_report(self, turn: "Turn", ticket: int, report: Any) -> object:
+        """Gives the answer."""
+
+    def on_overdue(self, turn: "Turn", ticket: int) -> None:
+        """It is about to be killed."""
+
+    def on_exit(self, turn: "Turn", how: str) -> None:
+        """Called only if it has neither reported nor been killed by the scheduler."""
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """A process that has been asked for."""
+
+    work: Work
+    process: ProcessId | None = None
+    deadline: datetime | None = None
+    done: bool = False
+    """It has reported or is being killed, so its end is no news."""
+
+
+@dataclass(slots=True)
+class Roster:
+    """What is true of the processes, whatever the store says. A turn works on a copy."""
+
+    posts: dict[int, Post] = field(default_factory=dict)
+    last_ticket: int = 0
+    triggers_sent: frozenset[str] = frozenset()
+    triggerer_rests_until: datetime | None = None
+
+    def copy(self) -> "Roster":
+        return replace(self, posts=dict(self.posts))
+
+    def next_deadline(self) -> datetime | None:
+        moments = [self.triggerer_rests_until, *(post.deadline for post in self.posts.values())]
+        return min(filter(None, moments), default=None)
+
+
+@dataclass(slots=True)
+class Situation:
+    """What lasts as long as the scheduler does."""
+
+    settings: Settings
+    executor: Executor
+    began: datetime
+    unattended: bool = True
+    """False for a one-off run, in which nothing is paused and no clock or watcher runs."""
+    draining: bool = False
+    loads: dict[str, FileLoad] = field(default_factory=dict)
+    claimants: dict[str, set[str]] = field(default_factory=dict)
+    """The files that define each DAG id."""
+    ended: list[ProcessId] = field(default_factory=list)
+    """Processes seen to end, whose rows go with the next heartbeat."""
+    first_loads_done: bool = False
+    late_at_start: set[str] = field(default_factory=set)
+    """Files that were there at the start, and were still importing when the rest were done."""
+
+
+@dataclass(slots=True)
+class Turn:
+    tx: Transaction
+    now: datetime
+    board: Board
+    roster: Roster
+    situation: Situation
+    effects: list[Callable[[], None]] = field(default_factory=list)
+    happenings: list[Happening] = field(default_factory=list)
+
+    def afterwards(self, effect: Callable[..., None], *arguments: Any) -> None:
+        self.effects.append(partial(effect, *arguments))
+
+    def is_loaded(self, dag: Dag) -> bool:
+        """Whether this scheduler has seen the DAG's file. Until then its definition may be old."""
+        return dag.file in self.situation.loads
+
+    def shape_of(self, run: Run) -> Shape:
+        if self.board.dags[run.dag_id].version_id == run.version_id:
+            return self.board.shapes[run.dag_id]
+        return Shape(dags.get_definition(self.tx, run.version_id))
+
+    def save_dag(self, dag: Dag) -> None:
+        if self.board.dags[dag.dag_id] != dag:
+            dags.update_dag(self.tx, dag)
+            self.board.dags[dag.dag_id] = dag
+
+    def move(self, active: ActiveRun, changed: Sequence[TaskInstance]) -> None:
+        tasks.move_instances(self.tx, [(active.instances[new.id], new) for new in changed])
+        active.instances.update((new.id, new) for new in changed)
+        if changed:
+            self.board.changed_runs[active.run.id] = active.run
+
+    def publish(self, recorded: Sequence[EventRecorded]) -> None:
+        for each in recorded:
+            self.happenings.append(each)
+            self.board.dirty_dags.update(dict.fromkeys(each.delivered_to))
+
+    def hire(self, work: Work, code: Code | None) -> None:
+        """Ask for a process: one forked from `code`, or without it the trigger process."""
+        self.roster.last_ticket += 1
+        ticket = self.roster.last_ticket
+        self.roster.posts[ticket] = Post(work)
+        if code is None:
+            self.afterwards(self.situation.executor.fork_triggerer, ticket)
+        else:
+            self.afterwards(self.situation.executor.fork, ticket, code)
+
+    def send(self, ticket: int, message: object, within: timedelta | None) -> None:
+        self.set_deadline(ticket, within)
+        self.afterwards(self.situation.executor.send, ticket, message)
+
+    def set_deadline(self, ticket: int, within: timedelta | None) -> None:
+        deadline = None if within is None else self.now + within
+        self.roster.posts[ticket] = replace(self.roster.posts[ticket], deadline=deadline)
+
+    def finish(self, ticket: int, within: timedelta) -> None:
+        """It has reported, and has this long to end."""
+        post = self.roster.posts[ticket]
+        self.roster.posts[ticket] = replace(post, done=True, deadline=self.now + within)
+
+    def dismiss(self, ticket: int) -> None:
+        self.roster.posts[ticket] = replace(self.roster.posts[ticket], done=True, deadline=None)
+        self.afterwards(self.situation.executor.kill, ticket, KILL_GRACE_SECONDS)
