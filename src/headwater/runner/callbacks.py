@@ -10,7 +10,7 @@ from headwater.runner.task_context import add_task, as_pendulum, run_context
 from headwater.runner.tracebacks import reason_of
 from headwater.sdk.context import Context, set_current_context
 from headwater.sdk.dag_run import DagRun
-from headwater.sdk.exceptions import AirflowException
+from headwater.sdk.exceptions import AirflowException, AirflowTaskTimeout
 from headwater.sdk.logs import task_logger
 from headwater.sdk.params import params_for
 from headwater.sdk.task_instance import TaskInstance
@@ -44,7 +44,7 @@ def _guarded(name: str, callback: Callable[..., Any], *args: Any) -> str | None:
             import asyncio
 
             asyncio.run(_awaited(result))
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, AirflowTaskTimeout) as error:
         log.exception("%s failed.", name)
         return f"{name} failed: {reason_of(error)}"
     return None

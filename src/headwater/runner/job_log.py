@@ -1,5 +1,6 @@
 """Sending all that a process prints or logs to a log file, with times added and secrets masked."""
 
+import contextlib
 import faulthandler
 import io
 import logging
@@ -60,6 +61,9 @@ def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, _Lines):
             stream.finish()
+    if sys.__stdout__:
+        with contextlib.suppress(OSError, ValueError):
+            sys.__stdout__.flush()
 
 
 def _stamp(seconds: float) -> str:
@@ -69,10 +73,8 @@ def _stamp(seconds: float) -> str:
 
 def _send(sink: Sink, text: str) -> None:
     # A full disk must not turn a task's work into a failure.
-    try:
+    with contextlib.suppress(OSError):
         sink(text.encode("utf-8", "backslashreplace"))
-    except OSError:
-        return
 
 
 class _Records(logging.Handler):

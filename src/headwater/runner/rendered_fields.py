@@ -1,11 +1,14 @@
 """A task's template fields as they are stored for people to read: plain, masked and short."""
 
+import functools
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from headwater.sdk.masking import mask_text, redact
 from headwater.sdk.project_settings import airflow_setting
+from headwater.sdk.results import ComputedSequence
 
 DEFAULT_MAX_FIELD_CHARS = 4096
 _MAX_DEPTH = 20
@@ -42,13 +45,16 @@ def _plain(value: Any, depth: int, room: list[int]) -> Any:
         return value
     if type(value) is float and math.isfinite(value):
         return value
+    if isinstance(value, str):
+        return _text(value)
     if depth <= 0:
         return "..."
+    while_room = functools.partial(itertools.takewhile, lambda _: room[0] > 0)
     if isinstance(value, dict):
-        items = (item for item in value.items() if room[0] > 0)
+        items = while_room(value.items())
         return {mask_text(_text(key)): _plain(item, depth - 1, room) for key, item in items}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [_plain(item, depth - 1, room) for item in value if room[0] > 0]
+    if isinstance(value, list | tuple | set | frozenset | ComputedSequence):
+        return [_plain(item, depth - 1, room) for item in while_room(value)]
     return _text(value)
 
 

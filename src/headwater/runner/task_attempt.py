@@ -96,8 +96,7 @@ class Attempt:
         ti, context = self._ti, self._context
         task = self._prepare()
         self._call_hooks((task._pre_execute_hook, task.pre_execute), context)
-        if not self._job.deferral:
-            callbacks.call_all(task, "on_execute_callback", context)
+        callbacks.call_all(task, "on_execute_callback", context)
         result = self._execute(task)
         self._leave_if_forked()
         length = push_result(ti, result)

@@ -35,9 +35,10 @@ def push_result(ti: TaskInstance, result: Any) -> int | None:
 
 
 def _length(result: Any) -> int | None:
-    if isinstance(result, Sequence | Mapping) and not isinstance(result, str | bytes):
-        return len(result)
-    return None if result is None else UNMAPPABLE
+    if result is None:
+        return None
+    mappable = not isinstance(result, str | bytes) and isinstance(result, Sequence | Mapping)
+    return len(result) if mappable else UNMAPPABLE
 
 
 def _refuse_if_mapped_over(task: Any, result: Any, length: int | None) -> None:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from headwater.sdk.exceptions import AirflowException
 from headwater.sdk.lazy import unwrap
 
 DATE_KEYS = frozenset(
@@ -81,6 +82,10 @@ DAG_ID_VARIABLE = "_AIRFLOW_PARSING_CONTEXT_DAG_ID"
 TASK_ID_VARIABLE = "_AIRFLOW_PARSING_CONTEXT_TASK_ID"
 
 
+class NoContextError(AirflowException, RuntimeError):
+    """Airflow 2 raises the first base and Airflow 3 the second, and code catches either."""
+
+
 class NoLogicalDateError(KeyError):
     """A date was asked of a run that has none."""
 
@@ -147,7 +152,7 @@ def set_current_context(context: Context) -> Iterator[Context]:
 
 def get_current_context() -> Context:
     if not _current:
-        raise RuntimeError(
+        raise NoContextError(
             "get_current_context() was called outside a task. "
             "Call it in the task's function, not where the DAG is defined."
         )

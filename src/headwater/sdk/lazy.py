@@ -37,6 +37,10 @@ def unwrap(value: Any) -> Any:
     return value.__wrapped__ if type(value) is Lazy else value
 
 
+def _swapped(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda value, other: apply(other, value)
+
+
 def _forward(name: str, apply: Callable[..., Any]) -> None:
     def method(self: Lazy, *others: Any) -> Any:
         return apply(self.__wrapped__, *map(unwrap, others))
@@ -44,9 +48,10 @@ def _forward(name: str, apply: Callable[..., Any]) -> None:
     setattr(Lazy, f"__{name}__", method)
 
 
-for _name in ("eq", "ne", "lt", "le", "gt", "ge", "add", "sub", "getitem", "contains"):
+for _name in ("eq", "ne", "lt", "le", "gt", "ge", "getitem", "contains", "index"):
     _forward(_name, getattr(operator, _name))
-for _function in (str, repr, bool, hash, format, len, iter):
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod"):
+    _forward(_name, getattr(operator, _name))
+    _forward(f"r{_name}", _swapped(getattr(operator, _name)))
+for _function in (str, repr, bool, int, hash, format, len, iter):
     _forward(_function.__name__, _function)
-_forward("radd", lambda value, other: other + value)
-_forward("rsub", lambda value, other: other - value)

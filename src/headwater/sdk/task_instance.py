@@ -160,6 +160,11 @@ class TaskInstance(LoggingMixin):
             raise AirflowException(f"Only the running task instance has a context, not {self!r}.")
         return context
 
+    def render_templates(self, context: Context | None = None, jinja_env: Any = None) -> Any:
+        """Render the task's fields once more, for operators that fill them as they run."""
+        self.task.render_template_fields(context or self.get_template_context(), jinja_env)
+        return self.task
+
     def current_state(self) -> TaskState | None:
         stored = [each for each in self.dag_run.instances(self.task_id) if each.id == self.id]
         return stored[0].state if stored else None
