@@ -1,4 +1,4 @@
-"""`headwater python`: an interpreter on user code's side, whose queries the home's store answers."""
+"""`headwater python`: an interpreter on user code's side, with the store answering it."""
 
 import contextlib
 import os

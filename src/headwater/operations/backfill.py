@@ -55,7 +55,7 @@ class BackfillStep(Record, frozen=True):
 def backfill_ticks(
     known: KnownDag, request: BackfillRequest, ask: Callable[[AskTicks], JobReport], now: datetime
 ) -> list[Tick]:
-    """Those in the range whose time has come. `ask` runs user code, so call it in no transaction."""
+    """Those in the range whose time has come. `ask` may be slow: call this in no transaction."""
     _check(known.definition, request)
     schedule, earliest, latest = known.definition.schedule, request.from_date, request.to_date
     if isinstance(schedule.timetable, CustomTimetable):

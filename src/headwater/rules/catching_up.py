@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from headwater.model.definitions import Schedule
-from headwater.model.timetables import Continuous, DeltaInterval, DeltaTrigger, Interval, Tick
+from headwater.model.timetables import Continuous, DeltaInterval, DeltaTrigger, Interval, Span, Tick
 from headwater.rules.clocks import next_tick
 
 _LOOK_BACKS = (timedelta(hours=1), timedelta(days=2), timedelta(days=70))
@@ -43,7 +43,7 @@ def _leap(schedule: Schedule, last: Tick | None, date: datetime, now: datetime) 
         return last
     if isinstance(schedule.timetable, DeltaInterval | DeltaTrigger):
         span = schedule.timetable.delta
-        if span.months or span.days:
+        if span != Span(span.exact):
             return first
         gap = date - tick_date(first) - timedelta.resolution
         return _shifted(first, gap // span.exact * span.exact)
