@@ -18,15 +18,15 @@ from headwater.model.notices import Loaded, Removed
 from headwater.project.discovery import SUFFIXES, Discovery
 from headwater.project.watching import FolderWatch
 from headwater.rules.ignore_rules import IGNORE_FILE
-from headwater.system.stamps import is_folder, is_litter, stamp_of
+from headwater.system.stamps import is_litter, stamp_of
 
 _REMOVAL_SECONDS = 0.5
 """A file must stay away this long to count as removed: editors save by replacing it."""
 _MIN_POLL_SECONDS = 5.0
 _POLL_TO_SCAN_RATIO = 500
 _NETWORK_RELOAD_SECONDS = 30.0
-_CRASH_RETRY_SECONDS = 30.0
-_MAX_CRASH_RETRY_SECONDS = 3600.0
+_RETRY_SECONDS = 30.0
+_MAX_RETRY_SECONDS = 600.0
 _MAX_RESTLESS_IMPORTS = 3
 
 
@@ -37,7 +37,7 @@ class _File:
     """Of the load last told."""
     missing_since: float | None = None
     reload: Timer | None = None
-    crashes: int = 0
+    failures: int = 0
     restless: int = 0
     """How many imports in a row were out of date as soon as they ended."""
 
@@ -107,15 +107,15 @@ class DagFiles:
         return not result.load.dags and not os.path.exists(path)
 
     def _plan_reload(self, name: str, file: _File, result: ImportResult) -> None:
-        """What a crashed import had read is not known, and its cause may pass."""
+        """The cause of a failure may be one that cannot be watched, such as a missing library."""
         if file.reload is not None:
             file.reload.cancel()
-        file.crashes = file.crashes + 1 if result.process is None else 0
-        if file.crashes:
-            doublings = min(file.crashes - 1, 10)
-            delay = min(_CRASH_RETRY_SECONDS * 2**doublings, _MAX_CRASH_RETRY_SECONDS)
-        elif result.load.used_network:
+        load = result.load
+        file.failures = file.failures + 1 if load.errors and not load.dags else 0
+        if load.used_network:
             delay = _NETWORK_RELOAD_SECONDS
+        elif file.failures:
+            delay = min(_RETRY_SECONDS * 2 ** min(file.failures - 1, 10), _MAX_RETRY_SECONDS)
         else:
             return
         request = functools.partial(self._imports.request, Code(name))
@@ -202,16 +202,16 @@ class DagFiles:
             if file.inputs is not None:
                 stamps |= file.inputs.stamps
         self._input_paths = set(stamps) | set(scanned)
-        self._folders = set(folders)
+        self._folders = set(map(_nearest_folder, folders))
         for path in stamps.keys() - scanned.keys():
             real = os.path.realpath(path)
             self._input_paths.add(real)
-            self._folders.add(real if is_folder(stamps[path]) else _nearest_folder(real))
+            self._folders.add(_nearest_folder(real))
         watch.watch(self._folders)
 
 
 def _nearest_folder(path: str) -> str:
-    folder = os.path.dirname(path)
-    while not os.path.isdir(folder):
-        folder = os.path.dirname(folder)
-    return folder
+    """The path itself if it is a folder; else where it is, or would appear."""
+    while not os.path.isdir(path):
+        path = os.path.dirname(path)
+    return path

@@ -40,8 +40,10 @@ class ImportQueue:
     def demand(self, code: Code, copies: int = 1) -> None:
         """Have this many imports in hand, ahead of all routine ones."""
         self._routine.pop(code, None)
-        in_hand = self._urgent.count(code) + sum(each.code == code for each in self.running)
-        self._urgent.extend([code] * (copies - in_hand))
+        running = [each for each in self.running if each.code == code]
+        for each in running:
+            each.urgent = True
+        self._urgent.extend([code] * (copies - self._urgent.count(code) - len(running)))
 
     def has(self, code: Code) -> bool:
         return (

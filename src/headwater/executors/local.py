@@ -58,7 +58,7 @@ class LocalExecutor:
         return notices
 
     def files(self) -> Collection[str]:
-        return frozenset(self._files.names())
+        return self._files.names()
 
     def is_settled(self, patience_seconds: float) -> bool:
         return self._files.is_settled(patience_seconds)

@@ -22,7 +22,7 @@ class Zygote:
         self._environment = {
             name: value for name, value in os.environ.items() if name not in _CREDENTIALS
         } | {"AIRFLOW_HOME": settings.runner.project_folder}
-        method = getattr(settings, "start_method", "auto")
+        method = settings.start_method
         self._spawn = method == "spawn" or (method == "auto" and sys.platform != "linux")
         self._start()
 

@@ -45,7 +45,7 @@ class SocketChannel:
         if self._pid != os.getpid():
             self._branch()
         request_id = next(self._ids)
-        self._send(frame(Request(request_id, cast(Question, query))))
+        self.tell(Request(request_id, cast(Question, query)))
         if not self._wait_until(lambda: request_id in self._replies):
             raise errors.UnavailableError(
                 f"{type(query).__name__} got no answer, because the scheduler has gone."
@@ -54,6 +54,10 @@ class SocketChannel:
         if reply.error is not None:
             raise getattr(errors, reply.error_class or "", errors.HeadwaterError)(reply.error)
         return cast(A, decode(reply.value, answer_type(type(query))))
+
+    def tell(self, message: object) -> None:
+        """Send a message that has no answer."""
+        self._send(frame(message))
 
     def receive(self, kind: Any) -> Any:
         """The next message that was sent unasked, or None once the scheduler has gone."""

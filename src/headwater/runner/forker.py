@@ -46,7 +46,7 @@ class Forker:
         self._wake_read, self._wake_write = os.pipe()
 
     def serve(self) -> None:
-        """Return, with every child killed, once the executor has closed the socket or died."""
+        """Return once the executor has closed the socket or died."""
         os.set_blocking(self._wake_write, False)
         signal.set_wakeup_fd(self._wake_write, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
@@ -62,10 +62,11 @@ class Forker:
                         self._fork(*read_message(self._control, Fork))
         except EOFError:
             return
-        finally:
-            for pid in self._children:
-                signal_process(pid, signal.SIGKILL)
-                kill_session(pid)
+
+    def end_children(self) -> None:
+        for pid in self._children:
+            signal_process(pid, signal.SIGKILL)
+            kill_session(pid)
 
     def _fork(self, request: Fork, descriptors: list[int]) -> None:
         if not descriptors:

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 
 from headwater import compat
 from headwater.compat import dialects
-from headwater.model.base import decode, encode
 from headwater.model.definitions import DagDefinition
-from headwater.model.dialects import Dialect
+from headwater.model.dialects import Dialect, DialectChoice
 from headwater.model.errors import InvalidError
 from headwater.model.findings import Finding, LoadError
 from headwater.model.forking import Stamp
@@ -28,6 +27,7 @@ from headwater.runner.load_errors import load_error
 from headwater.sdk import channel, findings, registry
 from headwater.sdk.dag import DAG
 from headwater.sdk.describe import describe
+from headwater.sdk.scopes import DagContext
 
 _SAVE_SECONDS = 0.3
 """How long a file may be missing while an editor replaces it."""
@@ -42,14 +42,14 @@ class LoadedFile(NamedTuple):
 def load_file(file: str, settings: RunnerSettings, source: str | None = None) -> LoadedFile:
     """Import `file`, which is relative to the DAGs folder, or `source` in its place."""
     compat.install()
-    project_imports.enable(settings)
-    footprint = Footprint(project_imports.Project(settings))
+    footprint = Footprint(project_imports.enable(settings))
     loading = _Loading(file, settings, source)
     try:
         loading.run(footprint)
     except BaseException as error:
         loading.errors.append(load_error(error, file, loading.path))
     stamps = footprint.stamps()
+    stamps.pop(loading.path, None)
     load = FileLoad(
         file=file,
         dags=tuple(loading.definitions),
@@ -78,6 +78,7 @@ class _Loading:
             self.source = _read_source(self.path)
         with footprint.recording():
             with dialects.watch_imports() as evidence:
+                DagContext.expected_dialect = lambda: self._choose(evidence, None)[0].dialect
                 module = _execute(self.source, self.file, self.path)
             self._findings += findings.take()
             dags = _dags_of(module)
@@ -89,14 +90,18 @@ class _Loading:
         noted = [*self._findings, *findings.take()]
         return tuple(dict.fromkeys(replace(each, file=self._shown(each.file)) for each in noted))
 
+    def _choose(
+        self, evidence: dialects.Evidence, stored: Dialect | None
+    ) -> tuple[DialectChoice, list[Finding]]:
+        return dialects.choose(self.file, evidence, self._settings, stored)
+
     def _describe(self, dag: DAG, evidence: dialects.Evidence, stored: Dialect | None) -> None:
         """One DAG's fault does not keep the file's other DAGs from loading."""
         try:
-            choice, noted = dialects.choose(self.file, evidence, self._settings, stored)
+            choice, noted = self._choose(evidence, stored)
             dag.dialect = choice.dialect
             dag.fileloc, dag.relative_fileloc = self.path, self.file
-            # A value of the wrong type must fail here, with its DAG, and not in the scheduler.
-            definition = decode(encode(describe(dag, self.file, choice)), DagDefinition)
+            definition = describe(dag, self.file, choice)
         except Exception as error:
             failure = load_error(error, self.file, self.path)
             line = failure.line or getattr(dag, "line", None)

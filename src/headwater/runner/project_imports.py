@@ -46,7 +46,7 @@ class _SourceLoader(machinery.SourceFileLoader):
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 
 
-def enable(settings: RunnerSettings) -> None:
+def enable(settings: RunnerSettings) -> Project:
     """Put the project's folders last on `sys.path`, where no file can shadow a library."""
     project = Project(settings)
     sys.path.extend(path for path in settings.import_paths if path not in sys.path)
@@ -54,6 +54,7 @@ def enable(settings: RunnerSettings) -> None:
     for path in list(sys.path_importer_cache):
         if project.holds(path):
             del sys.path_importer_cache[path]
+    return project
 
 
 def module_name(file: str) -> str:

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import gc
+import signal
 import socket
 import sys
 import traceback
@@ -17,11 +18,13 @@ from headwater.runner.channel import SocketChannel
 from headwater.runner.fork_safety import Baseline
 from headwater.runner.forker import Forker
 from headwater.runner.isolation import reseed, reset_signals, silence_errors
+from headwater.runner.jobs import perform
 from headwater.runner.last_words import last_words
 from headwater.runner.loader import LoadedFile, load_file
-from headwater.runner.wire import write_message
 from headwater.sdk.channel import connect
 from headwater.sdk.dag import DAG
+
+_EXIT_HANDLERS_SECONDS = 10
 
 
 def serve(control: socket.socket, request: Import, stack_pipe: int, *, may_fork: bool) -> None:
@@ -32,14 +35,17 @@ def serve(control: socket.socket, request: Import, stack_pipe: int, *, may_fork:
     loaded = _import(request, stack_pipe, may_fork=may_fork)
     reset_signals()
     _flush()
-    control.setblocking(True)
-    write_message(control, Imported(loaded.load, loaded.stamps))
-    if loaded.load.fork_safe:
-        gc.freeze()
-        Forker(control, lambda sock, _: _do_forked_job(sock, settings, loaded.dags)).serve()
-    else:
-        control.setblocking(False)
+    channel.tell(Imported(loaded.load, loaded.stamps))
+    if not loaded.load.fork_safe:
         _do_job(channel, loaded.dags)
+        return
+    control.setblocking(True)
+    gc.freeze()
+    forker = Forker(control, lambda sock, _: _do_forked_job(sock, settings, loaded.dags))
+    try:
+        forker.serve()
+    finally:
+        forker.end_children()
 
 
 def _import(request: Import, stack_pipe: int, *, may_fork: bool) -> LoadedFile:
@@ -68,13 +74,13 @@ def _do_job(channel: SocketChannel, dags: Mapping[str, DAG]) -> None:
     if job is None:
         return
     try:
-        from headwater.runner.jobs import perform
-
         perform(job, dags)
     except Exception:
         _log_crash(job)
         sys.exit(1)
     finally:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_EXIT_HANDLERS_SECONDS)
         atexit._run_exitfuncs()
 
 

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+import time
 
 from headwater.model.forking import Fork, Import, ServeTriggers
 from headwater.runner.forker import Forker
@@ -14,6 +15,7 @@ from headwater.runner.wire import read_message
 from headwater.system.sessions import signal_process
 
 _PR_SET_CHILD_SUBREAPER = 36
+_EXIT_PATIENCE_SECONDS = 3.0
 
 
 def serve(control: socket.socket) -> None:
@@ -26,10 +28,14 @@ def serve(control: socket.socket) -> None:
     # The collector would otherwise write to, and so copy, every shared page in every child.
     gc.freeze()
     gc.enable()
+    forker = Forker(control, _start_child)
     try:
-        Forker(control, _start_child).serve()
+        forker.serve()
     finally:
-        _end_descendants()
+        # The tree is walked while it is whole: only on Linux do orphans stay in it.
+        _kill_descendants()
+        forker.end_children()
+        _await_descendants()
 
 
 def take_role(control: socket.socket, *, may_fork: bool = False) -> None:
@@ -75,19 +81,21 @@ def _adopt_orphans() -> None:
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _end_descendants() -> None:
+def _kill_descendants() -> None:
     """Leave nothing behind, not even what a task moved into another session."""
-    import time
-
     import psutil
 
-    deadline = time.monotonic() + 3
+    for process in psutil.Process().children(recursive=True):
+        signal_process(process.pid, signal.SIGKILL)
+
+
+def _await_descendants() -> None:
+    deadline = time.monotonic() + _EXIT_PATIENCE_SECONDS
     while time.monotonic() < deadline:
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
         except ChildProcessError:
             return
-        for process in psutil.Process().children(recursive=True):
-            signal_process(process.pid, signal.SIGKILL)
-        time.sleep(0.002)
+        time.sleep(0.005)
+        _kill_descendants()
