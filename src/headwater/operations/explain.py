@@ -33,7 +33,7 @@ def explain_dag(database: Database, dag_id: str, now: datetime) -> Explanation:
         missing = missing_inputs(schedule, pending)
         lease = leases.current_lease(tx)
         live = lease if lease is not None and lease.is_live(now) else None
-        waits = explain_runs(tx, known, active, live and live.parallelism, now)
+        waits = explain_runs(tx, known, active, live.parallelism if live else None, now)
         reason = _headline(known, active, waits, pending, now)
         notes = [*_load_errors(tx, known), *describe_producers(tx, missing), *_dropped(tx, dag_id)]
         if live is None and reason.code in ("starting", "running", "max_active_runs"):

@@ -65,7 +65,7 @@ def _record_sighting(turn: Turn, uri: str, report: TriggerFired) -> None:
         turn.happenings.append(Trouble(turn.now, f"A watcher of {uri} failed: {problem}"))
         return
     extra = {"from_trigger": True, "payload": decode(report.payload or "null", Any)}
-    turn.publish(events.record_events(turn.tx, [NewEvent(ByUri(uri), extra)], turn.now))
+    turn.publish(events.record_events(turn.tx, [NewEvent(ByUri(uri), extra=extra)], turn.now))
 
 
 def tend_triggers(turn: Turn) -> None:
@@ -77,7 +77,8 @@ def tend_triggers(turn: Turn) -> None:
     if not turn.board.triggers_changed or turn.situation.draining:
         return
     turn.board.triggers_changed = False
-    wanted = {start.key: start for start in (*_for_tasks(turn), *_for_watchers(turn))}
+    starts: list[_TaskTrigger | _AssetTrigger] = [*_for_tasks(turn), *_for_watchers(turn)]
+    wanted = {start.key: start for start in starts}
     posts = roster.posts.items()
     ticket = next((t for t, p in posts if isinstance(p.work, Triggerer) and not p.done), None)
     if ticket is None:

@@ -40,7 +40,7 @@ class Transaction:
 
     def execute(
         self, statement: sa.Executable, parameters: Parameters | None = None
-    ) -> sa.CursorResult[Any]:
+    ) -> "sa.CursorResult[*tuple[Any, ...]]":
         return self.connection.execute(statement, parameters)
 
     def upsert(self, table: sa.Table, values: Mapping[str, Any]) -> None:

@@ -52,7 +52,8 @@ _LISTENERS = (
 def event_from(row: Sequence[Any]) -> Event:
     """From the values of `EVENT_COLUMNS`."""
     source = None if row[15] is None else run_from(row[15:])
-    return Event(*(row[0], StoredAsset(*row[10:15]), *row[1:6], source, *row[6:10]))
+    values: list[Any] = [row[0], StoredAsset(*row[10:15]), *row[1:6], source, *row[6:10]]
+    return Event(*values)
 
 
 def record_events(

@@ -41,8 +41,8 @@ _NEWEST_FIRST = (_C.order_date.desc(), _C.id.desc())
 def run_from(row: Sequence[Any]) -> Run:
     """From the values of `RUN_COLUMNS`."""
     interval = None if row[9] is None else Interval(row[9], row[10])
-    head = (row[0], row[1], row[2], RunType(row[3]), RunState(row[4]), *row[5:9])
-    return Run(*(*head, interval, *row[11:]))
+    values: list[Any] = [*row[:3], RunType(row[3]), RunState(row[4]), *row[5:9], interval]
+    return Run(*values, *row[11:])
 
 
 def _values(run: Run) -> dict[str, Any]:

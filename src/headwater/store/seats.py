@@ -7,7 +7,7 @@ import secrets
 import socket
 import sys
 import tempfile
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from headwater.model.errors import ConflictError, UnavailableError
 from headwater.store import bells, leases
@@ -92,7 +92,7 @@ class _PostgresSeat:
                 raise _taken(database)
             self._connection.exec_driver_sql(f"LISTEN {bells.CHANNEL}")
             self._connection.commit()
-        self._driver: Any = self._connection.connection.dbapi_connection
+        self._driver = cast(Any, self._connection.connection.dbapi_connection)
         self._descriptor: int = self._driver.fileno()
 
     def fileno(self) -> int:

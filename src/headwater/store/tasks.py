@@ -35,9 +35,9 @@ _RENDERED = sa.select(rendered_fields.c.fields).where(
 
 
 def _instance(row: Sequence[Any]) -> TaskInstance:
-    return TaskInstance(
-        *(*row[:5], TaskState(row[5] or "none"), *row[6:15], row[15] or (), *row[16:])
-    )
+    values = list(row)
+    values[5], values[15] = TaskState(row[5] or "none"), row[15] or ()
+    return TaskInstance(*values)
 
 
 def _values(instance: TaskInstance) -> dict[str, Any]:
