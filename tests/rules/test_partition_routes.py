@@ -100,6 +100,13 @@ def test_a_local_day_waits_for_the_hours_that_it_really_has(key, input_format, c
     assert key in found.expected
 
 
+@pytest.mark.parametrize("key", ["2024-11-04T04:00+0000", "2024-11-03T23:00-05:00"])
+def test_an_hour_counts_in_whichever_offset_it_is_written(key):
+    days = p.StartOfDayMapper(timezone=NEW_YORK, input_format=WITH_OFFSET)
+    [found] = routes(p.RollupMapper(upstream_mapper=days, window=p.DayWindow()), key)
+    assert (found.key, found.counts_as) == ("2024-11-03", "2024-11-03T23:00-0500")
+
+
 @pytest.mark.parametrize(
     ("upstream", "window", "count", "first", "last"),
     [

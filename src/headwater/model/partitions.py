@@ -102,3 +102,5 @@ class Route(Record, frozen=True):
     """For a roll-up, the asset's keys that make up `key`. Empty if one event is enough."""
     needed: int = 0
     """How many of `expected` must have come."""
+    counts_as: str | None = None
+    """The event's key as `expected` spells it, if that differs: the same hour in another zone."""

@@ -56,6 +56,15 @@ class PeriodMapper(PartitionMapper):
     def encode_upstream(self, decoded: datetime) -> str:
         return self._local(decoded).strftime(self.input_format)
 
+    def respell(self, key: str) -> str:
+        try:
+            return self._local(datetime.strptime(key, self.input_format)).strftime(
+                self.input_format
+            )
+        except ValueError:
+            # A subclass may read its keys in a way of its own.
+            return key
+
     def members(self, window: Window, downstream_key: str) -> Iterable[Any]:
         """The hours and minutes that really pass: a day has 23 or 25 when the clocks change."""
         start = self.decode_downstream(downstream_key)

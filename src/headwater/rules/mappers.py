@@ -33,6 +33,10 @@ class PartitionMapper:
         """The asset's key for one member of a window."""
         return str(decoded)
 
+    def respell(self, key: str) -> str:
+        """An asset's key as `encode_upstream` would have written it."""
+        return key
+
     def members(self, window: Window, downstream_key: str) -> Iterable[Any]:
         return window.to_upstream(self.decode_downstream(downstream_key))
 

@@ -97,7 +97,9 @@ def _route_to(key: str, mapper: PartitionMapper, event: Event) -> Route:
     if not isinstance(mapper, RollupMapper):
         return Route(key, date)
     expected, needed = _awaited(mapper.wait_policy, mapper.to_upstream(key))
-    return Route(key, date, expected, needed)
+    written = event.partition_key or ""
+    counts_as = None if written in expected else mapper.upstream_mapper.respell(written)
+    return Route(key, date, expected, needed, counts_as if counts_as in expected else None)
 
 
 def _spelled_date(mapper: PartitionMapper, key: str) -> datetime | None:

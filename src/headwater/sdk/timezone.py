@@ -5,6 +5,7 @@ from typing import Any, overload
 
 import pendulum
 from pendulum import DateTime, FixedTimezone, Timezone
+from pendulum.tz.local_timezone import get_local_timezone
 
 from headwater.rules import dialects
 from headwater.rules.grids import CRON_PRESETS
@@ -32,7 +33,7 @@ def parse_timezone(name: str | int) -> Zone:
 
 
 def local_timezone() -> Zone:
-    return pendulum.local_timezone()
+    return get_local_timezone()
 
 
 def default_timezone() -> Zone:
