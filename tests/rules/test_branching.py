@@ -14,7 +14,7 @@ def fork():
 def test_the_branch_not_taken_is_skipped_whatever_its_rule():
     play = fork().end("pick", skips=("right",)).end("left")
     assert (play.having("skipped"), play.having("scheduled")) == ("right", "join")
-    assert play["right"].reason == "Task 'pick' chose to skip it."
+    assert play["right"].reason == "task 'pick' chose to skip it"
 
 
 def test_a_cleared_child_is_skipped_again():

@@ -50,7 +50,7 @@ def test_cleared_iterations_run_again_only_as_far_as_the_gate_asks():
     play = again(again(looped(), 1), 2).end("body#3 gate#3 after")
     play.clear("body", iterations=(1,), downstream=True)
     assert play.having("scheduled") == "body#1"
-    assert play.why("body#2").text == "It waits for 'gate' to go on from iteration 1."
+    assert play.why("body#2").text == "it waits for 'gate' to go on from iteration 1"
     again(play, 1).end("body#2 gate#2")
     assert (play.having("removed"), play.having("scheduled")) == ("body#3 gate#3", "after")
 

@@ -65,7 +65,7 @@ def test_widths_combine(width, count):
     [
         ("success", 0, "skipped", "no items"),
         ("success", None, "upstream_failed", "left no result"),
-        ("success", -1, "failed", "Return a list or a dict"),
+        ("success", -1, "failed", "return a list or a dict"),
         ("success", MAX_MAPPED_WIDTH + 1, "failed", "10,001 instances, and the limit is 10,000"),
         ("failed", None, "upstream_failed", "'items' (failed)"),
         ("skipped", None, "skipped", "'items' (skipped)"),

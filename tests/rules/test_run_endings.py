@@ -24,14 +24,14 @@ def test_only_the_last_tasks_decide():
 def test_a_failed_run_goes_on_until_its_other_tasks_finish():
     play = Play(step("a"), step("b")).end("a", "failed")
     assert play.state == "running"
-    assert play.end("b", "failed").reason == "Tasks 'a' and 'b' failed."
+    assert play.end("b", "failed").reason == "tasks 'a' and 'b' failed"
 
 
 @pytest.mark.parametrize(
     ("state", "text"),
     [
-        ("up_for_retry", "Try 1 failed, and the next is due at 2024-03-01 00:05:00 UTC."),
-        ("up_for_reschedule", "It pokes again at 2024-03-01 00:05:00 UTC."),
+        ("up_for_retry", "try 1 failed, and the next is due at 2024-03-01 00:05:00 UTC"),
+        ("up_for_reschedule", "it pokes again at 2024-03-01 00:05:00 UTC"),
     ],
 )
 def test_a_sleeping_task_wakes_on_time(state, text):
@@ -52,7 +52,7 @@ def test_a_run_past_its_timeout_fails_and_skips_what_is_unfinished():
     assert play.end("a").set("b", "running").wait(minutes=59).state == "running"
     assert play.wait(minutes=1).having("skipped") == "b c"
     assert play.state == "failed"
-    assert play.reason == "The run took longer than its dagrun_timeout of 1:00:00."
+    assert play.reason == "the run took longer than its dagrun_timeout of 1:00:00"
 
 
 def test_a_run_whose_tasks_have_finished_does_not_time_out():
@@ -71,7 +71,7 @@ def test_fail_fast_stops_the_other_tasks_but_not_the_teardown():
     )
     play.end("up").set("b", "running").end("a", "failed")
     assert [play[name].state for name in ("b", "c", "down")] == ["failed", "skipped", "scheduled"]
-    assert play["b"].reason == "The DAG has fail_fast, and 'a' failed."
+    assert play["b"].reason == "the DAG has fail_fast, and 'a' failed"
     assert play.end("down").state == "failed"
 
 
@@ -104,7 +104,7 @@ def test_a_task_takes_part_only_between_its_own_dates(run, present):
 def test_a_task_after_one_that_is_not_in_the_run_is_a_deadlock():
     play = Play(step("a", start_date=START + DAY), step("b", "a"), run={"logical_date": START})
     assert play.state == "failed"
-    assert "'b'. It waits for 'a' (not in this run, by its start_date or end_date)" in play.reason
+    assert "'b': it waits for 'a' (not in this run, by its start_date or end_date)" in play.reason
 
 
 def test_instances_follow_a_changed_definition():

@@ -14,7 +14,7 @@ def cluster(**teardown_fields):
 
 def test_a_teardown_runs_after_failed_work_and_does_not_hide_the_failure():
     play = cluster().end("up a").end("b", "failed").end("down")
-    assert (play.state, play.reason) == ("failed", "Task 'b' failed.")
+    assert (play.state, play.reason) == ("failed", "task 'b' failed")
 
 
 @pytest.mark.parametrize(("counts", "state"), [(False, "success"), (True, "failed")])
@@ -27,7 +27,7 @@ def test_a_failed_teardown_fails_the_run_only_if_it_asks_to(counts, state):
 def test_without_its_setup_nothing_runs_whatever_its_rule(state, rest):
     play = cluster().end("up", state)
     assert play.having(rest).startswith("a b down")
-    assert play["b"].reason == f"It needs setup 'up' ({state})."
+    assert play["b"].reason == f"it needs setup 'up' ({state})"
 
 
 def test_one_successful_setup_is_enough_for_a_teardown():
@@ -37,7 +37,7 @@ def test_one_successful_setup_is_enough_for_a_teardown():
 
 def test_a_task_waits_for_an_indirect_setup():
     play = Play(setup("up"), step("a", "up"), step("other"), step("b", "a other", "one_success"))
-    assert play.end("other").why("b").text == "It waits for setup 'up' (waiting for a slot)."
+    assert play.end("other").why("b").text == "it waits for setup 'up' (waiting for a slot)"
 
 
 def test_a_task_after_the_teardown_does_not_need_the_setup():

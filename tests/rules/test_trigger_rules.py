@@ -12,18 +12,18 @@ STATES = {
 VERDICTS = {"go": "scheduled", "..": "none", "sk": "skipped", "uf": "upstream_failed"}
 PAIRS = "SS SF SU SK SR FF FU FK FR UU UK UR KK KR RR"
 TABLE = {
-    "all_success": "go uf uf sk .. uf uf uf uf uf uf uf sk sk ..",
-    "all_failed": "sk sk sk sk sk go go sk .. go sk .. sk sk ..",
-    "all_done": "go go go go .. go go go .. go go .. go .. ..",
-    "all_done_setup_success": "go go go go .. go go go .. go go .. go .. ..",
-    "all_done_min_one_success": "go go go sk .. uf uf sk .. uf sk .. sk sk ..",
-    "all_skipped": "sk sk sk sk sk sk sk sk sk sk sk sk go .. ..",
-    "one_success": "go go go go go uf uf uf .. uf uf .. sk .. ..",
-    "one_failed": "sk go go sk .. go go go go go go go sk .. ..",
-    "one_done": "go go go go go go go go go sk sk .. sk .. ..",
-    "none_failed": "go uf uf go .. uf uf uf uf uf uf uf go .. ..",
-    "none_failed_min_one_success": "go uf uf go .. uf uf uf uf uf uf uf sk .. ..",
-    "none_skipped": "go go go sk .. go go sk .. go sk .. sk sk ..",
+    "all_success": "go uf uf sk .. uf uf uf uf uf uf uf sk sk .",
+    "all_failed": "sk sk sk sk sk go go sk .. go sk .. sk sk .",
+    "all_done": "go go go go .. go go go .. go go .. go .. .",
+    "all_done_setup_success": "go go go go .. go go go .. go go .. go .. .",
+    "all_done_min_one_success": "go go go sk .. uf uf sk .. uf sk .. sk sk .",
+    "all_skipped": "sk sk sk sk sk sk sk sk sk sk sk sk go .. .",
+    "one_success": "go go go go go uf uf uf .. uf uf .. sk .. .",
+    "one_failed": "sk go go sk .. go go go go go go go sk .. .",
+    "one_done": "go go go go go go go go go sk sk .. sk .. .",
+    "none_failed": "go uf uf go .. uf uf uf uf uf uf uf go .. .",
+    "none_failed_min_one_success": "go uf uf go .. uf uf uf uf uf uf uf sk .. .",
+    "none_skipped": "go go go sk .. go go sk .. go sk .. sk sk .",
     "always": "go go go go go go go go go go go go go go go",
 }
 
@@ -47,7 +47,7 @@ def test_a_failure_reaches_the_end_of_a_long_chain_in_one_call():
     chain = [step("t0"), *(step(f"t{n}", f"t{n - 1}") for n in range(1, 2000))]
     play = Play(*chain).end("t0", "failed")
     assert play["t1999"].state == "upstream_failed"
-    assert (play.state, play.reason) == ("failed", "Task 't0' failed.")
+    assert (play.state, play.reason) == ("failed", "task 't0' failed")
 
 
 def test_of_a_skip_and_a_failure_on_their_way_the_nearer_decides():
@@ -66,8 +66,8 @@ def test_a_waiting_task_names_only_what_it_still_waits_for():
     play = Play(step("a"), step("b"), step("c", "a b")).end("a").set("b", "running").advance()
     assert play.why("c").code == "upstream"
     assert play.why("c").text == (
-        "It waits for 'b' (running): "
-        "its trigger rule, all_success, needs every upstream task to succeed."
+        "it waits for 'b' (running): "
+        "its trigger rule, all_success, needs every upstream task to succeed"
     )
     assert set(play.progress.waiting) == {play["c"].id}
 
@@ -81,7 +81,7 @@ def test_a_long_list_of_upstream_tasks_is_cut_short():
 def test_a_task_that_will_not_run_names_the_cause():
     play = Play(step("a"), step("b"), step("c", "a b")).end("a").end("b", "failed")
     assert play["c"].reason == (
-        "Its trigger rule, all_success, needs every upstream task to succeed, "
-        "but it has 'b' (failed)."
+        "its trigger rule, all_success, needs every upstream task to succeed, "
+        "but it has 'b' (failed)"
     )
     assert play["c"].end_date == play.now

@@ -68,7 +68,7 @@ def run_on_headwater(file: Path, dag_id: str) -> Outcome:
         copy.parent.mkdir()
         copy.write_text(file.read_text())
         done = subprocess.run(
-            [Path(sys.executable).with_name("headwater"), "run", copy, dag_id, "--json"],
+            [sys.executable, "-m", "headwater", "run", copy, dag_id, "--json"],
             env={**os.environ, "HEADWATER_HOME": str(Path(home, "state"))},
             capture_output=True,
             text=True,

@@ -95,7 +95,7 @@ def marked(instance: TaskInstance, state: TaskState, now: datetime) -> TaskInsta
         start_date=instance.start_date or now,
         end_date=now,
         wake_at=None,
-        reason=f"It was marked {state.value} by hand.",
+        reason=f"it was marked {state.value} by hand",
     )
 
 

@@ -108,9 +108,9 @@ def _judge_rule(board: Board, cell: Cell, index: int) -> Verdict:
 def _explain_rule(rule: TriggerRule, state: TaskState, sights: list[Sight]) -> str:
     needs = f"trigger rule, {rule.value}, needs {NEEDS[rule]}"
     if state is WAIT:
-        return f"It waits for {name_tasks(sights, UNFINISHED)}: its {needs}."
+        return f"it waits for {name_tasks(sights, UNFINISHED)}: its {needs}"
     culprits = [sight for sight in sights if apply_rule(rule, [sight[1]]) is state]
-    return f"Its {needs}, but it has {name_tasks(culprits or sights, FINISHED)}."
+    return f"its {needs}, but it has {name_tasks(culprits or sights, FINISHED)}"
 
 
 def _judge_setups(sights: list[Sight]) -> Verdict:
@@ -119,10 +119,10 @@ def _judge_setups(sights: list[Sight]) -> Verdict:
         return READY
     if state is WAIT:
         return Verdict(
-            state, "setup", lambda: f"It waits for setup {name_tasks(sights, UNFINISHED)}."
+            state, "setup", lambda: f"it waits for setup {name_tasks(sights, UNFINISHED)}"
         )
     blamed = {state} if state is TaskState.SKIPPED else _BROKEN
-    return Verdict(state, "setup", lambda: f"It needs setup {name_tasks(sights, blamed)}.")
+    return Verdict(state, "setup", lambda: f"it needs setup {name_tasks(sights, blamed)}")
 
 
 def _judge_scope(sights: list[Sight]) -> Verdict:
@@ -131,5 +131,5 @@ def _judge_scope(sights: list[Sight]) -> Verdict:
     return Verdict(
         WAIT,
         "teardown_scope",
-        lambda: f"It tears down what is still needed by {name_tasks(sights, UNFINISHED)}.",
+        lambda: f"it tears down what is still needed by {name_tasks(sights, UNFINISHED)}",
     )

@@ -11,7 +11,7 @@ from headwater.rules.verdicts import listed
 Ending = tuple[RunState, str | None]
 
 _BROKEN = frozenset({TaskState.FAILED, TaskState.UPSTREAM_FAILED})
-_FAIL_FAST = "The DAG has fail_fast, and"
+_FAIL_FAST = "the DAG has fail_fast, and"
 
 
 def timeout_at(shape: Shape, run: Run) -> datetime | None:
@@ -25,7 +25,7 @@ def time_out(board: Board) -> str | None:
     limit = timeout_at(board.shape, board.run)
     if limit is None or board.now < limit or FINISHED.issuperset(states_present(board)):
         return None
-    reason = f"The run took longer than its dagrun_timeout of {board.shape.definition.run_timeout}."
+    reason = f"the run took longer than its dagrun_timeout of {board.shape.definition.run_timeout}"
     for cell in board.all_cells():
         for instance in _unfinished(cell):
             board.finish(cell, instance, TaskState.SKIPPED, reason)
@@ -46,7 +46,7 @@ def fail_fast(board: Board) -> None:
             continue
         for instance in _unfinished(cell):
             state = TaskState.FAILED if instance.state is TaskState.RUNNING else TaskState.SKIPPED
-            board.finish(cell, instance, state, f"{_FAIL_FAST} {min(others)!r} failed.")
+            board.finish(cell, instance, state, f"{_FAIL_FAST} {min(others)!r} failed")
 
 
 def _fresh_failures(board: Board) -> list[TaskInstance]:
@@ -89,5 +89,5 @@ def conclude(board: Board) -> Ending:
         return RunState.SUCCESS, None
     failed = [c.node.task.task_id for c in board.all_cells() if TaskState.FAILED in c.counts]
     names = [repr(task_id) for task_id in dict.fromkeys(failed or broken)]
-    subject = f"{'Tasks' if len(names) > 1 else 'Task'} {listed(names)}"
-    return RunState.FAILED, f"{subject} {'failed' if failed else 'could not run'}."
+    subject = f"{'tasks' if len(names) > 1 else 'task'} {listed(names)}"
+    return RunState.FAILED, f"{subject} {'failed' if failed else 'could not run'}"

@@ -51,8 +51,8 @@ def measure(board: Board, cell: Cell, width: Width) -> int | Verdict:
     if count <= MAX_MAPPED_WIDTH:
         return count
     text = (
-        f"It would be mapped to {count:,} instances, and the limit is {MAX_MAPPED_WIDTH:,}. "
-        "Map over batches of items instead."
+        f"it would be mapped to {count:,} instances, and the limit is {MAX_MAPPED_WIDTH:,}; "
+        "map over batches of items instead"
     )
     return Verdict(TaskState.FAILED, "too_wide", lambda: text)
 
@@ -68,18 +68,18 @@ def _length(task_id: str, source: Cell | None) -> int | Verdict:
         )
 
     if source is None or not FINISHED.issuperset(counts):
-        return obstacle(TaskState.NONE, "It waits for {}, whose result it is mapped over.")
+        return obstacle(TaskState.NONE, "it waits for {}, whose result it is mapped over")
     single = source.instances.get(UNEXPANDED)
     if single is None:
         return sum(i.result_length is not None for i in source.in_state(TaskState.SUCCESS))
     if single.state is not TaskState.SUCCESS:
         state = single.state if single.state is TaskState.SKIPPED else TaskState.UPSTREAM_FAILED
-        return obstacle(state, "It is mapped over the result of {}.")
+        return obstacle(state, "it is mapped over the result of {}")
     if single.result_length is None:
-        return obstacle(TaskState.UPSTREAM_FAILED, "It is mapped over {}, which left no result.")
+        return obstacle(TaskState.UPSTREAM_FAILED, "it is mapped over {}, which left no result")
     if single.result_length < 0:
         return obstacle(
-            TaskState.FAILED, "The result of {} cannot be mapped over. Return a list or a dict."
+            TaskState.FAILED, "the result of {} cannot be mapped over; return a list or a dict"
         )
     return single.result_length
 
@@ -95,7 +95,7 @@ def resize(board: Board, cell: Cell, count: int) -> bool:
     for instance in [found for index, found in instances.items() if index >= count]:
         at_rest = instance.state is TaskState.NONE or instance.state in FINISHED
         if at_rest and instance.state is not TaskState.REMOVED:
-            reason = f"The task is now mapped over fewer items: {count}."
+            reason = f"the task is now mapped over fewer items: {count}"
             board.finish(cell, instance, TaskState.REMOVED, reason)
             changed = True
     for index in range(count):

@@ -12,7 +12,7 @@ def complete(board: Board) -> None:
     """Create the instances that are missing, and remove waiting ones that have no place."""
     for position, stray in enumerate(board.strays):
         if stray.state is TaskState.NONE:
-            reason = "The DAG no longer has this task, or no longer maps or loops it in this way."
+            reason = "the DAG no longer has this task, or no longer maps or loops it in this way"
             board.finish_stray(position, TaskState.REMOVED, reason)
     for task_id, node in board.shape.nodes.items():
         if node.loop is None:

@@ -14,7 +14,7 @@ from headwater.rules.verdicts import Verdict, name_tasks
 PAST_CODES = frozenset({"depends_on_past", "wait_for_downstream"})
 
 _UNSATISFYING = frozenset(TaskState) - {TaskState.SUCCESS, TaskState.SKIPPED, TaskState.REMOVED}
-_WAY_OUT = "If that has failed, clear it or mark it successful."
+_WAY_OUT = "if that has failed, clear it or mark it successful"
 
 
 class Past:
@@ -47,8 +47,8 @@ class Past:
             TaskState.NONE,
             setting,
             lambda: (
-                f"It has {setting}, and waits for {name_tasks(sights, _UNSATISFYING)} "
-                f"in the previous run. {_WAY_OUT}"
+                f"it has {setting}, and waits for {name_tasks(sights, _UNSATISFYING)} "
+                f"in the previous run; {_WAY_OUT}"
             ),
         )
 
@@ -58,7 +58,7 @@ def _hold_new_task(task: TaskDefinition) -> Verdict | None:
     if task.ignore_first_depends_on_past or task.start_date is not None:
         return None
     text = (
-        "It has depends_on_past, and the previous run has no instance of it. "
-        "Mark it successful once, or set ignore_first_depends_on_past=True."
+        "it has depends_on_past, and the previous run has no instance of it; "
+        "mark it successful once, or set ignore_first_depends_on_past=True"
     )
     return Verdict(TaskState.NONE, "depends_on_past", lambda: text)

@@ -25,9 +25,9 @@ __all__ = ["Progress", "advance", "first_instances", "timeout_at"]
 _NAPS = {
     TaskState.UP_FOR_RETRY: (
         "retry_delay",
-        "Try {try_number} failed, and the next is due at {at}.",
+        "try {try_number} failed, and the next is due at {at}",
     ),
-    TaskState.UP_FOR_RESCHEDULE: ("reschedule", "It pokes again at {at}."),
+    TaskState.UP_FOR_RESCHEDULE: ("reschedule", "it pokes again at {at}"),
 }
 
 
@@ -175,5 +175,7 @@ def _run_state(board: Board, judge: Judge) -> endings.Ending:
     if any(verdict.code in PAST_CODES for verdict, _ in holds):
         return RunState.RUNNING, None
     verdict, instances = holds[0]
-    reason = f"No task can go on. The first held is {instances[0].task_id!r}. {verdict.explain()}"
+    reason = (
+        f"no task can go on, and the first held is {instances[0].task_id!r}: {verdict.explain()}"
+    )
     return RunState.FAILED, reason

@@ -16,7 +16,7 @@ from headwater.rules.verdicts import READY, Verdict
 
 Judged = tuple[Verdict, list[TaskInstance]]
 
-_EMPTY = Verdict(SKIPPED, "mapped_input", lambda: "It is mapped over no items.")
+_EMPTY = Verdict(SKIPPED, "mapped_input", lambda: "it is mapped over no items")
 
 
 class Judge:
@@ -81,9 +81,9 @@ class Judge:
         last = self._board.last_iteration[loop]
         gate = self._board.cells.get(loop.gate_task_id, {}).get(last)
         if gate is None or FINISHED.issuperset(gate.counts):
-            text = f"Its loop ended with iteration {last}."
+            text = f"its loop ended with iteration {last}"
             return Verdict(TaskState.REMOVED, "loop", lambda: text)
-        text = f"It waits for {loop.gate_task_id!r} to go on from iteration {last}."
+        text = f"it waits for {loop.gate_task_id!r} to go on from iteration {last}"
         return Verdict(WAIT, "loop", lambda: text)
 
 

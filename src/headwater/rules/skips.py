@@ -14,7 +14,7 @@ _OVERRULED = frozenset({TaskState.NONE, TaskState.SCHEDULED, TaskState.UPSTREAM_
 
 
 def skipped_by(task_id: str) -> str:
-    return f"Task {task_id!r} chose to skip it."
+    return f"task {task_id!r} chose to skip it"
 
 
 def apply_skips(board: Board) -> IndexSkips:

@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
     """Most verdicts are never shown, so the words are put together on demand."""
 
 
-READY = Verdict(TaskState.SCHEDULED, "ready", lambda: "Nothing holds it back.")
+READY = Verdict(TaskState.SCHEDULED, "ready", lambda: "nothing holds it back")
 
 _WORDS = {
     TaskState.NONE: "not started",
