@@ -134,7 +134,7 @@ def test_health_needs_a_live_scheduler_that_has_loaded_the_dags(client, stocked)
     def status(age_seconds, ready):
         beat = datetime.now(UTC) - timedelta(seconds=age_seconds)
         with stocked.database.write() as tx:
-            write_lease(tx, Lease("holder", "host", 1, beat, ready, ""))
+            write_lease(tx, Lease("holder", "host", 1, beat, ready, "", 32))
         return client.get("/health").status_code
 
     assert client.get("/health").status_code == 503

@@ -17,8 +17,9 @@ from msgspec.structs import replace
 
 from headwater.app.stores import open_store
 from headwater.model.base import decode, encode
-from headwater.model.errors import HeadwaterError, NotFoundError
+from headwater.model.errors import HeadwaterError, InvalidError, NotFoundError
 from headwater.model.framing import HEADER, Reply, Request, frame
+from headwater.model.queries import AnyQuery
 from headwater.model.settings import Settings
 from headwater.operations.answers import answer
 from headwater.project.database_urls import sqlite_url
@@ -74,9 +75,12 @@ def _next_request(incoming: BinaryIO) -> Request | None:
 
 
 def _reply(database: Database, request: Request) -> Reply:
+    question = request.question
     try:
+        if not isinstance(question, AnyQuery):
+            raise InvalidError("Only a task that the scheduler started can report a result.")
         with database.write() as tx:
-            value = answer(tx, request.question)
+            value = answer(tx, question)
     except HeadwaterError as error:
         return Reply(request.id, error=str(error), error_class=type(error).__name__)
     return Reply(request.id, msgspec.Raw(encode(value)))

@@ -101,11 +101,13 @@ def pause(call: Invocation, **choice: Any) -> None:
 @click.option("--from", "since", type=MOMENT, help="Skip the catch-up before this date.")
 @dry_run_option
 @invoked
-def unpause(call: Invocation, since: datetime | None, dry_run: bool, **choice: Any) -> None:
+def unpause(
+    call: Invocation, since: datetime | None, dry_run: bool, yes: bool, **choice: Any
+) -> None:
     """Let DAGs run, and say how many runs that starts."""
     from headwater.operations.pause import apply_unpause, plan_unpause
 
-    dag_ids = _chosen(call, **choice | {"yes": choice["yes"] or dry_run})
+    dag_ids = _chosen(call, yes=yes or dry_run, **choice)
     with call.reading() if dry_run else call.writing() as tx:
         plans = [plan_unpause(tx, dag_id, since, call.now) for dag_id in dag_ids]
         if not dry_run:

@@ -1,6 +1,7 @@
 """`headwater run`."""
 
 import functools
+import re
 import sys
 from collections import Counter
 from datetime import datetime
@@ -14,7 +15,7 @@ from headwater.cli.live import Narrator
 from headwater.cli.output import Row
 from headwater.cli.shapes import instance_row, run_row
 from headwater.cli.streams import wants_colour, write_or_drop
-from headwater.cli.values import JSON_OBJECT, MOMENT
+from headwater.cli.values import JSON_OBJECT, MOMENT, PATTERN
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import RunState
 
@@ -24,6 +25,12 @@ from headwater.model.states import RunState
 @click.argument("dag_id")
 @click.option("-c", "--conf", type=JSON_OBJECT, help="The run's conf, as a JSON object.")
 @click.option("-l", "--logical-date", "-e", "--exec-date", type=MOMENT, help="[default: now]")
+@click.option(
+    "--mark-success-pattern",
+    "mark_success",
+    type=PATTERN,
+    help="Tasks whose whole id matches succeed without running.",
+)
 @click.option("--parallelism", metavar="N", help="Tasks that run at once. [default: 32]")
 @click.option("--airflow-version", metavar="VERSION", help="auto, 2, 3.3 or 3.4.")
 @invoked
@@ -33,6 +40,7 @@ def run(
     dag_id: str,
     conf: dict[str, Any] | None,
     logical_date: datetime | None,
+    mark_success: re.Pattern[str] | None,
     **flags: object,
 ) -> None:
     """Run one DAG once, and all that it sets off.
@@ -46,7 +54,12 @@ def run(
     write = functools.partial(write_or_drop, descriptor)
     narrator = Narrator(write, every_task=True, colour=wants_colour(descriptor))
     result = run_once(
-        settings, dag_id, conf=conf or {}, logical_date=logical_date, listener=narrator
+        settings,
+        dag_id,
+        conf=conf or {},
+        logical_date=logical_date,
+        listener=narrator,
+        mark_success=mark_success,
     )
     call.out.document({"runs": [_with_tasks(*each) for each in result.runs]})
     call.out.say()

@@ -1,5 +1,6 @@
 """The kinds of value that options take."""
 
+import re
 from typing import Any
 
 import click
@@ -30,6 +31,17 @@ class JsonObject(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
+class Pattern(click.ParamType):  # type: ignore[type-arg]
+    name = "regex"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> re.Pattern[str]:
+        try:
+            return re.compile(value)
+        except re.error as error:
+            self.fail(f"{value!r} is not a regular expression: {error}.", param, ctx)
+
+
+PATTERN = Pattern()
 MOMENT = Moment()
 JSON_OBJECT = JsonObject()
 COUNT = click.IntRange(1, 2**31 - 1)

@@ -118,8 +118,11 @@ def _marked_by(
         )
     # A marker that never ran has rendered nothing, and then means its own run's date.
     rendered = tasks.get_rendered(tx, instance.id)
-    text = rendered.get("logical_date")
-    date = read_moment(str(text), now) if text not in (None, "None") else target.run.logical_date
+    text = str(rendered.get("logical_date") or "")
+    try:
+        date = read_moment(text, now) if text not in ("", "None") else target.run.logical_date
+    except InvalidError as error:
+        raise InvalidError(f"The logical_date of marker {task.task_id!r}: {error}") from None
     if date is None:
         return
     selection = Selection(

@@ -65,6 +65,9 @@ def _parse_json(text: str) -> Any:
 class _Loader(yaml.SafeLoader):
     """Keeps as text what YAML would rewrite: dates, and numbers such as 007, 1.10 and 12:30."""
 
+    def text(self, node: yaml.ScalarNode) -> str:
+        return str(node.value)
+
     def number(self, node: yaml.ScalarNode) -> object:
         try:
             number = json.loads(node.value)
@@ -84,7 +87,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.number)
 _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.mapping)
 for _tag in ("timestamp", "binary", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
 
 
 def _parse_yaml(text: str) -> Any:

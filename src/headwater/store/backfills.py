@@ -1,6 +1,8 @@
 """Backfills: ranges of dates whose runs share a limit and an order."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -10,7 +12,11 @@ from headwater.model.states import RunState
 from headwater.store.database import Transaction
 from headwater.store.schema import backfill, dag_run
 
-_BACKFILLS = sa.select(*(backfill.c[name] for name in Backfill.__struct_fields__))
+_BACKFILLS = sa.select(backfill)
+
+
+def _backfill(row: Sequence[Any]) -> Backfill:
+    return Backfill(*row[: len(Backfill.__struct_fields__)])
 
 
 def create_backfill(tx: Transaction, draft: Backfill, now: datetime) -> Backfill:
@@ -22,15 +28,15 @@ def create_backfill(tx: Transaction, draft: Backfill, now: datetime) -> Backfill
 
 def get_backfill(tx: Transaction, backfill_id: int) -> Backfill:
     """The id is one that a run holds, so the backfill exists."""
-    return Backfill(*tx.execute(_BACKFILLS.where(backfill.c.id == backfill_id)).one())
+    return _backfill(tx.execute(_BACKFILLS.where(backfill.c.id == backfill_id)).one())
 
 
 def list_backfills(tx: Transaction) -> list[Backfill]:
     """Newest first."""
-    return [Backfill(*row) for row in tx.execute(_BACKFILLS.order_by(backfill.c.id.desc()))]
+    return [_backfill(row) for row in tx.execute(_BACKFILLS.order_by(backfill.c.id.desc()))]
 
 
 def count_runs(tx: Transaction, record: Backfill) -> dict[RunState, int]:
     own = (dag_run.c.dag_id == record.dag_id, dag_run.c.backfill_id == record.id)
     query = sa.select(dag_run.c.state, sa.func.count()).where(*own).group_by(dag_run.c.state)
-    return dict.fromkeys(RunState, 0) | {RunState(row[0]): row[1] for row in tx.execute(query)}
+    return dict.fromkeys(RunState, 0) | {RunState(s): count for s, count in tx.execute(query)}

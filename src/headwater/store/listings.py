@@ -74,4 +74,6 @@ def last_event_times(tx: Transaction) -> dict[int, datetime]:
     """By asset id."""
     newest = sa.select(sa.func.max(asset_event.c.id)).group_by(asset_event.c.asset_id)
     query = sa.select(asset_event.c.asset_id, asset_event.c.timestamp)
-    return {row[0]: row[1] for row in tx.execute(query.where(asset_event.c.id.in_(newest)))}
+    return {
+        row.asset_id: row.timestamp for row in tx.execute(query.where(asset_event.c.id.in_(newest)))
+    }

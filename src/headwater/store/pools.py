@@ -13,7 +13,10 @@ _POOLS = sa.select(slot_pool).order_by(slot_pool.c.pool)
 
 def list_pools(tx: Transaction) -> list[Pool]:
     """The default pool comes first."""
-    stored = {row[0]: Pool(*row) for row in tx.execute(_POOLS)}
+    stored = {
+        row.pool: Pool(row.pool, row.slots, row.description, row.include_deferred)
+        for row in tx.execute(_POOLS)
+    }
     return list(({DEFAULT_POOL: _DEFAULT} | stored).values())
 
 

@@ -20,7 +20,7 @@ def get_variable(tx: Transaction, key: str) -> Variable | None:
 def describe_variables(tx: Transaction) -> dict[str, str | None]:
     """Each key with its description. Nothing is decrypted."""
     rows = tx.execute(sa.select(variable.c.key, variable.c.description))
-    return {row[0]: row[1] for row in sorted(rows, key=lambda row: row[0])}
+    return dict(sorted((row.key, row.description) for row in rows))
 
 
 def list_variable_keys(tx: Transaction, prefix: str = "") -> list[str]:
