@@ -12,18 +12,18 @@ STATES = {
 VERDICTS = {"go": "scheduled", "..": "none", "sk": "skipped", "uf": "upstream_failed"}
 PAIRS = "SS SF SU SK SR FF FU FK FR UU UK UR KK KR RR"
 TABLE = {
-    "all_success": "go uf uf sk .. uf uf uf uf uf uf uf sk sk .",
-    "all_failed": "sk sk sk sk sk go go sk .. go sk .. sk sk .",
-    "all_done": "go go go go .. go go go .. go go .. go .. .",
-    "all_done_setup_success": "go go go go .. go go go .. go go .. go .. .",
-    "all_done_min_one_success": "go go go sk .. uf uf sk .. uf sk .. sk sk .",
-    "all_skipped": "sk sk sk sk sk sk sk sk sk sk sk sk go .. .",
-    "one_success": "go go go go go uf uf uf .. uf uf .. sk .. .",
-    "one_failed": "sk go go sk .. go go go go go go go sk .. .",
-    "one_done": "go go go go go go go go go sk sk .. sk .. .",
-    "none_failed": "go uf uf go .. uf uf uf uf uf uf uf go .. .",
-    "none_failed_min_one_success": "go uf uf go .. uf uf uf uf uf uf uf sk .. .",
-    "none_skipped": "go go go sk .. go go sk .. go sk .. sk sk .",
+    "all_success": "go uf uf sk .. uf uf uf uf uf uf uf sk sk ..",
+    "all_failed": "sk sk sk sk sk go go sk .. go sk .. sk sk ..",
+    "all_done": "go go go go .. go go go .. go go .. go .. ..",
+    "all_done_setup_success": "go go go go .. go go go .. go go .. go .. ..",
+    "all_done_min_one_success": "go go go sk .. uf uf sk .. uf sk .. sk sk ..",
+    "all_skipped": "sk sk sk sk sk sk sk sk sk sk sk sk go .. ..",
+    "one_success": "go go go go go uf uf uf .. uf uf .. sk .. ..",
+    "one_failed": "sk go go sk .. go go go go go go go sk .. ..",
+    "one_done": "go go go go go go go go go sk sk .. sk .. ..",
+    "none_failed": "go uf uf go .. uf uf uf uf uf uf uf go .. ..",
+    "none_failed_min_one_success": "go uf uf go .. uf uf uf uf uf uf uf sk .. ..",
+    "none_skipped": "go go go sk .. go go sk .. go sk .. sk sk ..",
     "always": "go go go go go go go go go go go go go go go",
 }
 

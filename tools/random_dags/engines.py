@@ -86,6 +86,11 @@ def run_on_headwater(file: Path, dag_id: str) -> Outcome:
     return Outcome(run["state"], tasks)
 
 
+def place_name(place: Place) -> str:
+    task_id, iteration, index = place
+    return task_id + f"[{index}]" * (index >= 0) + f"#{iteration}" * (iteration > 0)
+
+
 def differences(airflow: Outcome, headwater: Outcome) -> list[str]:
     found = []
     if airflow.state != headwater.state:
@@ -93,7 +98,5 @@ def differences(airflow: Outcome, headwater: Outcome) -> list[str]:
     for place in sorted(airflow.tasks.keys() | headwater.tasks.keys()):
         theirs, ours = (outcome.tasks.get(place, "absent") for outcome in (airflow, headwater))
         if theirs != ours:
-            task_id, iteration, index = place
-            name = task_id + f"[{index}]" * (index >= 0) + f" #{iteration}" * (iteration > 0)
-            found.append(f"{name}: Airflow {theirs}, Headwater {ours}")
+            found.append(f"{place_name(place)}: Airflow {theirs}, Headwater {ours}")
     return found
