@@ -11,6 +11,7 @@ from headwater.sdk import macros
 from headwater.sdk.context import Context
 from headwater.sdk.lazy import Lazy
 from headwater.sdk.notifiers import BaseNotifier
+from headwater.sdk.storage import ObjectStoragePath
 from headwater.sdk.templating import Templater, environment, literal, render_text
 
 MOMENT = pendulum.datetime(2024, 3, 1, 6, 5, 4)
@@ -142,3 +143,7 @@ def test_a_notifier_called_twice_renders_afresh():
     say({"word": "{{ 1 + 1 }}"})
     say({"word": "b"})
     assert said == ["{{ 1 + 1 }}", "b"]
+
+
+def test_an_object_storage_path_is_rendered():
+    assert rendered(ObjectStoragePath("memory://shop/{{ n }}.csv")).name == "3.csv"

@@ -21,6 +21,7 @@ from headwater.model.waits import WaitVerdict
 from headwater.sdk import serde
 from headwater.sdk.assets import Asset, AssetAlias
 from headwater.sdk.lazy import Lazy
+from headwater.sdk.storage import ObjectStoragePath
 
 
 @dataclasses.dataclass(frozen=True)
@@ -173,3 +174,9 @@ def test_a_tag_cannot_make_just_any_class():
 )
 def test_nested_values_come_back(value):
     assert again(value) == value
+
+
+def test_an_object_storage_path_keeps_its_connection():
+    path = ObjectStoragePath("memory://shop/orders.csv", conn_id="lake")
+    found = again({"path": path})["path"]
+    assert (type(found), str(found), found.conn_id) == (type(path), str(path), "lake")

@@ -73,7 +73,7 @@ def add_task(context: Context, ti: TaskInstance) -> None:
         task_instance_key_str=f"{ti.dag_id}__{ti.task_id}__{context.get('ds_nodash', ti.run_id)}",
         task_reschedule_count=ti.sleeps,
         task_state_store=TaskStateStoreAccessor(ti.id),
-        outlet_events=OutletEventAccessors(),
+        outlet_events=OutletEventAccessors(ti.task.outlets),
         expanded_ti_count=Lazy(lambda: _width(ti)) if is_mapped else None,
     )
     if (loop := loop_context(ti.task, ti)) is not None:

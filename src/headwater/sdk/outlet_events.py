@@ -54,6 +54,8 @@ class OutletEventAccessor:
 class OutletEventAccessors(LookupByName, Mapping[Any, OutletEventAccessor]):
     def __init__(self, outlets: Sequence[Any] = ()) -> None:
         self.outlets = outlets
+        """As they are now: a task may add to them while it runs."""
+        self._stored = {item.pointer for item in lineage(outlets)}
         self._accessors: dict[AssetPointer, OutletEventAccessor] = {}
 
     def __getitem__(self, key: Any) -> OutletEventAccessor:
@@ -89,22 +91,25 @@ class OutletEventAccessors(LookupByName, Mapping[Any, OutletEventAccessor]):
 
     def events(self, run: Run) -> tuple[NewEvent, ...]:
         """The events of a success. Raises ValueError if an extra is not a JSON object."""
-        pointers = dict.fromkeys(item.pointer for item in lineage(self.outlets))
+        pointers = {item.pointer: item for item in lineage(self.outlets)}
         events = [
             event
-            for pointer in pointers
+            for pointer, outlet in pointers.items()
             if not isinstance(pointer, ByAlias)
-            for event in self._direct_events(pointer)
+            for event in self._direct_events(outlet)
         ]
         events += self._alias_events([p for p in pointers if isinstance(p, ByAlias)])
         self._warn_of_strays({*pointers, *(event.asset for event in events)})
         return tuple(_in_partition(event, run) for event in events)
 
-    def _direct_events(self, pointer: AssetPointer) -> list[NewEvent]:
+    def _direct_events(self, outlet: Any) -> list[NewEvent]:
+        pointer = outlet.pointer
+        is_new = isinstance(outlet, Asset) and pointer not in self._stored
+        definition = outlet.definition() if is_new else None
         accessor = self._accessors.get(pointer)
         if accessor is None:
-            return [NewEvent(pointer)]
-        event = NewEvent(pointer, extra=_checked(accessor.extra, pointer))
+            return [NewEvent(pointer, definition)]
+        event = NewEvent(pointer, definition, _checked(accessor.extra, pointer))
         keys = sorted(accessor.partition_keys)
         return [replace(event, partition_key=key) for key in keys] or [event]
 
