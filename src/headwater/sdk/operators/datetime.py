@@ -63,6 +63,7 @@ def target_times_as_dates(
         datetime.combine(base_date.date(), bound) if isinstance(bound, time) else bound
         for bound in (lower, upper)
     )
-    if start and end and isinstance(upper, time) and upper.replace(tzinfo=None) < start.time():
+    is_daily = isinstance(lower, time) and isinstance(upper, time)
+    if is_daily and start and end and end.time() < start.time():
         end += timedelta(days=1)
     return start, end

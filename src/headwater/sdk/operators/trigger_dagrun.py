@@ -118,7 +118,9 @@ class TriggerDagRunOperator(BaseOperator):
         self.trigger_run_id = run.run_id
         context["ti"].xcom_push(XCOM_RUN_ID, run.run_id)
         if run.logical_date is not None:
-            context["ti"].xcom_push(XCOM_LOGICAL_DATE_ISO, run.logical_date.isoformat())
+            zone = (self._date("logical_date") or run.logical_date).tzinfo
+            as_written = run.logical_date.astimezone(zone).isoformat()
+            context["ti"].xcom_push(XCOM_LOGICAL_DATE_ISO, as_written)
         if _is_true(self.wait_for_completion):
             self._await(context, run)
 
