@@ -92,6 +92,8 @@ class TaskDefinition(Record, frozen=True):
     marks: TaskLink | None = None
     linked_dag_id: str | None = None
     """The DAG that it waits for or triggers, if that is not templated."""
+    is_result: bool = False
+    """Its return value is the run's result."""
     owner: str = ""
     display_name: str | None = None
     doc: str | None = None
@@ -153,6 +155,7 @@ class Deadline(Record, frozen=True):
     fixed: datetime | None = None
     max_runs: int = 10
     min_runs: int = 10
+    name: str | None = None
 
 
 class ParamDefinition(Record, frozen=True):

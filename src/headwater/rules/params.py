@@ -7,7 +7,7 @@ from headwater.model.definitions import ParamDefinition
 from headwater.model.errors import InvalidError
 
 
-def violation(value: object, schema: Mapping[str, Any]) -> str | None:
+def violation(value: Any, schema: Mapping[str, Any]) -> str | None:
     """Why `value` does not fit the JSON schema, if it does not."""
     if not schema:
         return None

@@ -8,28 +8,24 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import jinja2
 
 from headwater.model.dialects import Dialect
-from headwater.sdk import configured, registry, schedules, templating, timezone
+from headwater.sdk import configured, registry, schedules, templating, timezone, validation
+from headwater.sdk.dag_history import DagHistory
 from headwater.sdk.deadlines import supported_alerts
-from headwater.sdk.exceptions import DuplicateTaskIdFound, NodeNotFound, TaskNotFound
 from headwater.sdk.findings import author_trail
-from headwater.sdk.groups import TaskGroup
-from headwater.sdk.ids import UsedIds, checked_id, suggestion, unknown_arguments
+from headwater.sdk.ids import checked_id, unknown_arguments
 from headwater.sdk.logs import LoggingMixin
 from headwater.sdk.operator_fields import as_list, as_moment
-from headwater.sdk.ordering import check_cycle, in_order
 from headwater.sdk.params import DagParam, ParamsDict
 from headwater.sdk.resolving import NOTSET
 from headwater.sdk.schedules import NOT_GIVEN
-from headwater.sdk.scopes import DagContext, TaskGroupContext
+from headwater.sdk.scopes import DagContext
+from headwater.sdk.task_graph import TaskGraph
 from headwater.sdk.xcom_arg import PlainXComArg
-
-if TYPE_CHECKING:
-    from headwater.sdk.operator import BaseOperator
 
 WITHOUT_EFFECT = (
     "sla_miss_callback",
@@ -49,12 +45,12 @@ _LIMITS = {
 }
 
 
-class DAG(LoggingMixin):
+class DAG(TaskGraph, DagHistory, LoggingMixin):
     """Tasks, the edges between them, and when they run."""
 
-    dialect = Dialect.V3_4
-    """Set once the whole file is imported, so what depends on it is worked out on demand."""
     relative_fileloc: str | None = None
+    is_subdag = False
+    parent_dag = None
 
     def __init__(
         self,
@@ -128,12 +124,9 @@ class DAG(LoggingMixin):
         self.auto_register = auto_register
         self.dag_display_name = dag_display_name or self.dag_id
         self.doc_md = _read_if_file(doc_md)
-        self.tags = [tags] if isinstance(tags, str) else list(tags or ())
+        self._tags = [tags] if isinstance(tags, str) else list(tags or ())
         self.owner_links = dict(owner_links or {})
-        self.task_dict: dict[str, BaseOperator] = {}
-        self.edge_info: dict[str, dict[str, dict[str, Any]]] = {}
-        self.used_ids = UsedIds()
-        self.task_group = TaskGroup(None, dag=self)
+        super().__init__()
 
     def _keep_without_effect(self, others: Mapping[str, Any]) -> None:
         if unknown := [name for name in others if name not in WITHOUT_EFFECT]:
@@ -195,15 +188,10 @@ class DAG(LoggingMixin):
         DagContext.open.append(self)
         return self
 
-    def __exit__(self, error_type: object, *_error: object) -> None:
+    def __exit__(self, *_error: object) -> None:
         DagContext.open.pop()
         if self.auto_register:
             registry.register(self)
-
-    def __getitem__(self, node_id: str) -> Any:
-        if node := self.task_dict.get(node_id) or self.task_group_dict.get(node_id):
-            return node
-        raise NodeNotFound(f"DAG {self.dag_id!r} has no task or group {node_id!r}.")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = copy.copy(self)
@@ -211,6 +199,16 @@ class DAG(LoggingMixin):
             if name not in ("user_defined_macros", "user_defined_filters", "_log"):
                 vars(twin)[name] = copy.deepcopy(value, memo)
         return twin
+
+    @functools.cached_property
+    def dialect(self) -> Dialect:
+        """A guess until the whole file is imported, when the runner sets it."""
+        return DagContext.expected_dialect()
+
+    @functools.cached_property
+    def tags(self) -> list[str] | set[str]:
+        """Authors call `append` on it in Airflow 2, and `add` in Airflow 3."""
+        return self._tags if self.dialect is Dialect.V2 else set(self._tags)
 
     @property
     def schedule(self) -> Any:
@@ -245,41 +243,17 @@ class DAG(LoggingMixin):
     def concurrency(self) -> int:
         return self.max_active_tasks
 
+    @concurrency.setter
+    def concurrency(self, limit: int) -> None:
+        self.max_active_tasks = limit
+
+    @property
+    def safe_dag_id(self) -> str:
+        return self.dag_id.replace(".", "__dot__")
+
     @property
     def folder(self) -> str:
         return os.path.dirname(self.fileloc)
-
-    @property
-    def owner(self) -> str:
-        return ", ".join(sorted({task.owner for task in self.tasks}))
-
-    @property
-    def tasks(self) -> list["BaseOperator"]:
-        return list(self.task_dict.values())
-
-    @property
-    def task_ids(self) -> list[str]:
-        return list(self.task_dict)
-
-    @property
-    def task_count(self) -> int:
-        return len(self.task_dict)
-
-    @property
-    def task_group_dict(self) -> dict[str, TaskGroup]:
-        return {key: group for key, group in self.task_group.get_task_group_dict().items() if key}
-
-    @property
-    def roots(self) -> list["BaseOperator"]:
-        return [task for task in self.tasks if not task.upstream_task_ids]
-
-    @property
-    def leaves(self) -> list["BaseOperator"]:
-        return [task for task in self.tasks if not task.downstream_task_ids]
-
-    @property
-    def teardowns(self) -> list["BaseOperator"]:
-        return [task for task in self.tasks if task.is_teardown]
 
     @property
     def task(self) -> Any:
@@ -288,72 +262,11 @@ class DAG(LoggingMixin):
 
         return functools.partial(task, dag=self)
 
-    def has_task(self, task_id: str) -> bool:
-        return task_id in self.task_dict
-
-    def has_task_group(self, task_group_id: str) -> bool:
-        return task_group_id in self.task_group_dict
-
-    def get_task(self, task_id: str, include_subdags: bool = False) -> "BaseOperator":
-        if task_id not in self.task_dict:
-            hint = suggestion([task_id], self.task_dict)
-            raise TaskNotFound(f"DAG {self.dag_id!r} has no task {task_id!r}. {hint}".strip())
-        return self.task_dict[task_id]
-
-    def add_task(self, task: "BaseOperator") -> None:
-        if task._dag is self:
-            return
-        if task._dag is not None:
-            raise ValueError(
-                f"Task {task.task_id!r} is in DAG {task.dag_id!r}, so it cannot join "
-                f"{self.dag_id!r}. Make a task for each DAG."
-            )
-        if task.task_id in self.used_ids:
-            raise DuplicateTaskIdFound(
-                f"DAG {self.dag_id!r} already has a task or group {task.task_id!r}. "
-                "Give this task another task_id."
-            )
-        start, end = task.active_dates
-        task.start_date = max(filter(None, (start, as_moment(self.start_date))), default=None)
-        task.end_date = min(filter(None, (end, as_moment(self.end_date))), default=None)
-        task._dag = self
-        task.task_group = task.task_group or TaskGroupContext.get_current(self) or self.task_group
-        task.task_group.children[task.task_id] = self.task_dict[task.task_id] = task
-        self.used_ids.add(task.task_id)
-
-    def add_tasks(self, tasks: Iterable["BaseOperator"]) -> None:
-        for task in tasks:
-            self.add_task(task)
-
-    def add_result(self, xcom_arg: PlainXComArg) -> PlainXComArg:
-        """Mark a task's return value as the run's result."""
-        xcom_arg.operator.returns_dag_result = True
-        return xcom_arg
-
-    def set_dependency(self, upstream_task_id: str, downstream_task_id: str) -> None:
-        self.get_task(upstream_task_id).set_downstream(self.get_task(downstream_task_id))
-
-    def set_edge_info(
-        self, upstream_task_id: str, downstream_task_id: str, info: dict[str, Any]
-    ) -> None:
-        self.edge_info.setdefault(upstream_task_id, {})[downstream_task_id] = info
-
-    def get_edge_info(self, upstream_task_id: str, downstream_task_id: str) -> dict[str, Any]:
-        return self.edge_info.get(upstream_task_id, {}).get(downstream_task_id, {})
-
     def param(self, name: str, default: Any = NOTSET) -> DagParam:
         return DagParam(self, name, default)
 
-    def topological_sort(self) -> tuple["BaseOperator", ...]:
-        return tuple(in_order(self))
-
-    def check_cycle(self) -> None:
-        check_cycle(self)
-
     def validate(self) -> None:
-        from headwater.sdk.validation import validate  # It reads this class's attributes.
-
-        validate(self)
+        validation.validate(self)
 
     def get_template_env(self, *, force_sandboxed: bool = False) -> jinja2.Environment:
         return templating.environment(self, native=False if force_sandboxed else None)

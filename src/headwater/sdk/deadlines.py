@@ -29,7 +29,7 @@ class Callback:
 
     def run(self, context: Mapping[str, Any]) -> None:
         target = self.target
-        function = pkgutil.resolve_name(target.strip()) if isinstance(target, str) else target
+        function: Any = pkgutil.resolve_name(target.strip()) if isinstance(target, str) else target
         if inspect.isclass(function):
             outcome = function(**self.kwargs)(context)
         else:
@@ -164,7 +164,7 @@ class DeadlineAlert:
         assert isinstance(self.reference, _BuiltInReference)
         interval = self.interval
         span = interval.resolve() if isinstance(interval, VariableInterval) else interval
-        return replace(self.reference.deadline, interval=span)
+        return replace(self.reference.deadline, interval=span, name=self.name)
 
 
 def supported_alerts(dag_id: str, alerts: list[Any]) -> list[DeadlineAlert]:

@@ -20,7 +20,7 @@ from headwater.model.definitions import (
 from headwater.model.dialects import DialectChoice
 from headwater.model.errors import InvalidError
 from headwater.rules.params import resolve_params
-from headwater.sdk import configured, findings, schedules
+from headwater.sdk import findings, schedules
 from headwater.sdk.assets import Asset, report_outlet_extra
 from headwater.sdk.dag import DAG
 from headwater.sdk.describe_tasks import assets_among, describe_tasks, text_of
@@ -50,6 +50,7 @@ def describe(dag: DAG, file: str, dialect: DialectChoice) -> DagDefinition:
 
 def _describe(dag: DAG, file: str, dialect: DialectChoice) -> DagDefinition:
     schedule, waited_for = _schedule(dag)
+    paused = dag.is_paused_upon_creation
     return DagDefinition(
         dag_id=dag.dag_id,
         file=file,
@@ -68,7 +69,7 @@ def _describe(dag: DAG, file: str, dialect: DialectChoice) -> DagDefinition:
         deadlines=tuple(alert.definition() for alert in dag.deadline),
         has_success_callback=bool(dag.on_success_callback),
         has_failure_callback=bool(dag.on_failure_callback),
-        paused_upon_creation=_paused_upon_creation(dag),
+        paused_upon_creation=None if paused is None else bool(paused),
         tags=tuple(sorted({str(getattr(tag, "value", tag)) for tag in dag.tags})),
         edge_labels=_edge_labels(dag),
         owner_links=tuple(sorted(dag.owner_links.items())),
@@ -134,12 +135,6 @@ def _max_active_runs(dag: DAG) -> int:
             f"allows {limit}. Set max_active_runs={limit}."
         )
     return limit
-
-
-def _paused_upon_creation(dag: DAG) -> bool | None:
-    if dag.is_paused_upon_creation is not None:
-        return bool(dag.is_paused_upon_creation)
-    return None if configured.flag("core", "dags_are_paused_at_creation", True) else False
 
 
 def _params(dag: DAG, schedule: Schedule) -> tuple[ParamDefinition, ...]:

@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from headwater.model.assets import AssetPointer
 from headwater.model.base import utc
-from headwater.model.definitions import Retries, TaskDefinition
+from headwater.model.definitions import Retries, TaskDefinition, TaskLink
 from headwater.model.dialects import Dialect
 from headwater.sdk import configured
 from headwater.sdk.assets import BaseAsset
@@ -16,7 +16,12 @@ from headwater.sdk.findings import line_in
 from headwater.sdk.operator import BaseOperator
 from headwater.sdk.operator_fields import CALLBACKS
 from headwater.sdk.ordering import in_order
+from headwater.sdk.project_settings import airflow_flag
 from headwater.sdk.weights import priorities
+
+T = TypeVar("T")
+
+_BEHAVIOUR = frozenset({"execute", "pre_execute", "post_execute"})
 
 
 def describe_tasks(dag: DAG, file: str) -> tuple[TaskDefinition, ...]:
@@ -67,13 +72,20 @@ def _task(task: BaseOperator, priority: int, file: str) -> TaskDefinition:
         max_active_per_dag=task.max_active_tis_per_dag,
         max_active_per_run=task.max_active_tis_per_dagrun,
         reports_failure=_reports_failure(task),
-        marks=getattr(task, "marks", None),
-        linked_dag_id=getattr(task, "linked_dag_id", None),
+        marks=_optional(task, "marks", TaskLink),
+        linked_dag_id=_optional(task, "linked_dag_id", str),
+        is_result=task.returns_dag_result,
         owner=text_of(task.owner) or "",
         display_name=text_of(task._task_display_name),
         doc=text_of(task.doc_md or task.doc or task.doc_rst or task.doc_yaml or task.doc_json),
         line=line_in(file, task._trail),
     )
+
+
+def _optional(task: BaseOperator, name: str, kind: type[T]) -> T | None:
+    """An attribute of some operators, whose name others may use for something else."""
+    value = getattr(task, name, None)
+    return value if isinstance(value, kind) else None
 
 
 def _retries(task: BaseOperator) -> Retries:
@@ -91,7 +103,7 @@ def _ignores_first_depends_on_past(task: BaseOperator) -> bool:
     if task.ignore_first_depends_on_past is not None:
         return bool(task.ignore_first_depends_on_past)
     default = task.dag.dialect is Dialect.V2 or not task.depends_on_past
-    return configured.flag("scheduler", "ignore_first_depends_on_past_by_default", default)
+    return airflow_flag("scheduler", "ignore_first_depends_on_past_by_default", default)
 
 
 def _reports_failure(task: BaseOperator) -> bool:
@@ -108,9 +120,6 @@ def _is_inert(task: BaseOperator) -> bool:
         and not any(getattr(task, name) for name in CALLBACKS)
         and not vars(task).keys() & _BEHAVIOUR
     )
-
-
-_BEHAVIOUR = frozenset({"execute", "pre_execute", "post_execute"})
 
 
 @functools.cache

@@ -56,7 +56,7 @@ class DependencyMixin:
 
 def ends(one_or_many: object) -> list[DependencyMixin]:
     """One side of an edge as a list."""
-    many = one_or_many if isinstance(one_or_many, Sequence) else [one_or_many]
+    many: Sequence[Any] = one_or_many if isinstance(one_or_many, Sequence) else [one_or_many]
     for end in many:
         if not isinstance(end, DependencyMixin):
             hint = "Call it first. " if callable(end) else ""

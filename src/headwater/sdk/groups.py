@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from headwater.model.dialects import Dialect
 from headwater.sdk.edges import DependencyMixin, EdgeModifier, ends
 from headwater.sdk.exceptions import DuplicateTaskIdFound, NodeNotFound, TaskAlreadyInTaskGroup
 from headwater.sdk.findings import author_trail
@@ -69,13 +70,16 @@ class TaskGroup(DependencyMixin):
         if "." in label:
             raise ValueError(f"The task group id {label!r} cannot have a dot. Nest two groups.")
         used = self.dag.used_ids
+        if number_if_taken and label in used and self.dag.dialect is Dialect.V2:
+            # Airflow 2 compares the id before it adds the parent's prefix.
+            label = used.next_free(label, label)
         if parent.child_id(label) in used:
             if not number_if_taken:
                 raise DuplicateTaskIdFound(
                     f"DAG {self.dag.dag_id!r} already has a task or group "
                     f"{parent.child_id(label)!r}. Give this group another id."
                 )
-            label = used.next_free(label, parent.child_id(label))
+            label = used.next_free(label, parent.child_id(label), label)
         self._group_id = label
         self.group_id = parent.child_id(label)
         used.add(self.group_id)
@@ -228,8 +232,8 @@ class TaskGroup(DependencyMixin):
             task.set_downstream(others, edge_modifier)
 
     def _last_tasks(self) -> Sequence["BaseOperator"]:
-        """The leaves. An empty group passes on what came before it, or its parent's leaves."""
-        if leaves := self.leaves:
+        """The leaves. In Airflow 3 an empty group passes on what came before it."""
+        if (leaves := self.leaves) or self.dag.dialect is Dialect.V2:
             return leaves
         if self.upstream_task_ids:
             return [self.dag.task_dict[task_id] for task_id in sorted(self.upstream_task_ids)]

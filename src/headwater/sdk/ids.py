@@ -60,6 +60,7 @@ class UsedIds:
         if number > self._highest.get(stem, 0):
             self._highest[stem] = number
 
-    def next_free(self, label: str, full_id: str) -> str:
-        """`label__N`, where `full_id` is `label` with its groups' prefix and is taken."""
-        return f"{_split(label)[0]}__{self._highest.get(_split(full_id)[0], 0) + 1}"
+    def next_free(self, label: str, *taken_ids: str) -> str:
+        """`label__N`, with N above the number of every id that has the stem of a taken one."""
+        highest = max(self._highest.get(_split(taken)[0], 0) for taken in taken_ids)
+        return f"{_split(label)[0]}__{highest + 1}"

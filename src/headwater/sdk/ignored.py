@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from headwater.sdk import findings
 from headwater.sdk.assets import BaseAsset
 from headwater.sdk.dag import DAG, WITHOUT_EFFECT
+from headwater.sdk.operator import BaseOperator
+from headwater.sdk.operator_defaults import init_parameters
 from headwater.sdk.weights import BUILT_IN_RULES, rule_of
-
-if TYPE_CHECKING:
-    from headwater.sdk.operator import BaseOperator
 
 _NO_SLAS = ("there are no SLAs", "Give the DAG a deadline=DeadlineAlert(...).")
 _LOCAL = ("every task runs as a local process", "Remove it, or limit such tasks with a pool.")
@@ -44,6 +42,7 @@ _REASONS = {
     "disable_bundle_versioning": _NO_BUNDLES,
     "rerun_with_latest_version": _NO_BUNDLES,
 }
+_ONLY_FOR_DAGS = init_parameters(DAG).keys() - init_parameters(BaseOperator).keys()
 _PARTLY = ("weight_rule", "inlets", "outlets")
 _IF_SET = (
     "sla",
@@ -55,7 +54,7 @@ _IF_SET = (
 )
 
 
-def _ignored_on(task: "BaseOperator") -> Iterator[str]:
+def _ignored_on(task: BaseOperator) -> Iterator[str]:
     yield from (name for name in _IF_SET if getattr(task, name))
     if task.queue not in ("default", None):
         yield "queue"
@@ -75,6 +74,7 @@ def report_ignored(dag: DAG) -> None:
     for name in WITHOUT_EFFECT:
         if getattr(dag, name) is not None:
             _report(dag, name, f"DAG {dag.dag_id!r}", dag._trail)
+    _report_misplaced(dag)
     holders: dict[str, list[BaseOperator]] = defaultdict(list)
     for task in dag.tasks:
         for name in _ignored_on(task):
@@ -82,6 +82,20 @@ def report_ignored(dag: DAG) -> None:
     for name, (first, *others) in holders.items():
         more = f" and {len(others)} more" if others else ""
         _report(dag, name, f"task {first.task_id!r}{more}", first._trail)
+
+
+def _report_misplaced(dag: DAG) -> None:
+    for name in dag.default_args:
+        if name not in _ONLY_FOR_DAGS:
+            continue
+        if not any(name in init_parameters(task.operator_class) for task in dag.tasks):
+            findings.report(
+                "ignored-argument",
+                f"{name} in default_args has no effect, here or in Airflow: those go to tasks.",
+                f"Pass {name} to the DAG itself.",
+                place=next(iter(dag._trail), findings.Place()),
+                dag_id=dag.dag_id,
+            )
 
 
 def _report(dag: DAG, name: str, holder: str, trail: tuple[findings.Place, ...]) -> None:

@@ -159,6 +159,5 @@ class MappedOperator(BaseOperator):
         if "params" in arguments.values:
             context["params"] = params_for(self.dag, task, context["dag_run"].conf)
         fetched = {id(arguments.values[name]) for name in arguments.fetched}
-        environment = task.get_template_env()
-        task._do_render_template_fields(task, task.template_fields, context, environment, fetched)
+        task._do_render_template_fields(task, task.template_fields, context, None, fetched)
         return task

@@ -32,7 +32,8 @@ class TaskNode(DependencyMixin):
     def dag(self) -> "DAG":
         if self._dag is None:
             raise RuntimeError(
-                f"Task {self.task_id!r} is not in a DAG. Make it inside `with DAG(...)`, or pass dag=."
+                f"Task {self.task_id!r} is not in a DAG. "
+                "Make it inside `with DAG(...)`, or pass dag=."
             )
         return self._dag
 

@@ -1,6 +1,6 @@
 """The checks and conversions of an operator's attributes, whenever one is set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, KeysView, ValuesView
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -20,7 +20,9 @@ _FORMER_RULES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_o
 
 
 def as_list(one_or_many: Any) -> list[Any]:
-    if isinstance(one_or_many, list | tuple | set | frozenset):
+    if isinstance(one_or_many, set | frozenset):
+        return sorted(one_or_many, key=repr)
+    if isinstance(one_or_many, list | tuple | KeysView | ValuesView | Iterator):
         return list(one_or_many)
     return [one_or_many] if one_or_many else []
 

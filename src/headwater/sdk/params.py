@@ -5,8 +5,8 @@ from collections.abc import ItemsView, Iterator, Mapping, MutableMapping, Values
 from typing import TYPE_CHECKING, Any
 
 from headwater.rules.params import violation
-from headwater.sdk import configured
 from headwater.sdk.exceptions import ParamValidationError
+from headwater.sdk.project_settings import airflow_flag
 from headwater.sdk.resolving import NOTSET, Resolvable
 
 if TYPE_CHECKING:
@@ -165,6 +165,6 @@ def params_for(
     params = ParamsDict(dag.params)
     if task is not None and task.params:
         params.update(task.params)
-    if conf and configured.flag("core", "dag_run_conf_overrides_params", True):
+    if conf and airflow_flag("core", "dag_run_conf_overrides_params", True):
         params.update(conf)
     return params.validate()

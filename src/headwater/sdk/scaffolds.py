@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from headwater.sdk import findings
 from headwater.sdk.edges import ends
 from headwater.sdk.wiring import cross_downstream
 
@@ -20,6 +21,7 @@ class Scaffold:
         self.teardowns = teardowns
         self.work: list[BaseOperator] = []
         self.collecting = True
+        self.left_out: list[BaseOperator] = []
 
     def add_task(self, task: Any) -> None:
         """Put a task that was made elsewhere into this block."""
@@ -36,6 +38,18 @@ class Scaffold:
                 cross_downstream(outer.setups, self.setups or roots)
             if outer.teardowns != self.teardowns:
                 cross_downstream(self.teardowns or leaves, outer.teardowns)
+
+    def report_left_out(self) -> None:
+        for task in self.left_out:
+            if not (task.upstream_task_ids or task.is_setup or task.is_teardown):
+                findings.report(
+                    "outside-setup-block",
+                    f"Task {task.task_id!r} does not wait for the setup of its `with` block. As in "
+                    "Airflow, a block leaves out mapped tasks and those after an inner block.",
+                    "Open the block with `as block`, and call block.add_task(...).",
+                    place=next(iter(task._trail), None),
+                    dag_id=task.dag_id,
+                )
 
 
 def _nearest(
@@ -74,14 +88,20 @@ def leave() -> None:
     scaffold = _open.pop()
     outer = _open[-1] if _open else None
     scaffold.enclose_work(outer)
+    scaffold.report_left_out()
     if outer is not None:
         # In Airflow, what follows an inner block is not part of the outer one.
         outer.collecting = False
 
 
 def note_new_task(task: "BaseOperator") -> None:
-    if _open and _open[-1].collecting:
-        _open[-1].work.append(task)
+    if not _open:
+        return
+    scaffold = _open[-1]
+    if scaffold.collecting and not task.is_mapped:
+        scaffold.work.append(task)
+    else:
+        scaffold.left_out.append(task)
 
 
 class ContextWrapper(list[Any]):

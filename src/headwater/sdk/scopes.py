@@ -1,6 +1,9 @@
 """The DAG and the task group whose `with` blocks are open."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
+
+from headwater.model.dialects import Dialect
 
 if TYPE_CHECKING:
     from headwater.sdk.dag import DAG
@@ -9,6 +12,8 @@ if TYPE_CHECKING:
 
 class DagContext:
     open: ClassVar[list["DAG"]] = []
+    expected_dialect: ClassVar[Callable[[], Dialect]] = staticmethod(lambda: Dialect.V3_4)
+    """The runner's guess, from the imports so far, for the file that is being imported."""
 
     @classmethod
     def get_current(cls) -> "DAG | None":

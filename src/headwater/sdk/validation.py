@@ -38,13 +38,18 @@ def _mistaken_roles(task: "BaseOperator") -> Iterator[str]:
 
 def _mistaken_mapping(task: "BaseOperator") -> Iterator[str]:
     if task.returns_dag_result and task.enclosing_loop is not None:
-        yield "is in a loop, so it cannot be the DAG's result. Return it from a task after the loop."
+        yield "is in a loop, so it cannot be the DAG's result. Use a task after the loop."
     for expansion in expansions_of(task):
         for producer, _ in expansion.iter_references():
             if task.trigger_rule is TriggerRule.ALWAYS:
                 yield (
                     f"is mapped over the output of {producer.task_id!r}, so it must wait for that "
                     "task. Use a trigger_rule other than 'always'."
+                )
+            if set(producer.iter_mapped_task_groups()) & set(task.iter_mapped_task_groups()):
+                yield (
+                    f"is mapped over {producer.task_id!r}, which is in the same mapped group. "
+                    "Flatten the items in a task before the group, and expand once."
                 )
             if producer.enclosing_loop not in (None, task.enclosing_loop):
                 yield (
