@@ -87,10 +87,14 @@ def test_mock_patch_replaces_and_restores():
     [
         ("from airflow.models import DagModel as it", "orm", "plain SQL"),
         ("from airflow.jobs.job import Job as it", "airflow-internal", "REST API"),
-        ("from airflow.operators.subdag import SubDagOperator as it", "subdag", "TaskGroup"),
+        (
+            "from airflow.operators.subdag import SkippedStatePropagationOptions as it",
+            "subdag",
+            "TaskGroup",
+        ),
         ("from airflow.www.app import csrf as it", "ui-plugin", "application of its own"),
         (
-            "from airflow.providers.standard.operators.hitl import ApprovalOperator as it",
+            "from airflow.providers.standard.operators.hitl import request_input as it",
             "human-input",
             "sensor",
         ),

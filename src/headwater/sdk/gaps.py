@@ -17,8 +17,11 @@ class Gap(NamedTuple):
     def report(self, name: str) -> None:
         findings.report(self.code, f"{name} will fail if it is used: {self.cause}.", self.way_round)
 
+    def refusal(self, name: str) -> str:
+        return f"{name} is not supported: {self.cause}. {self.way_round}"
+
     def refuse(self, name: str) -> NoReturn:
-        raise UnsupportedError(f"{name} is not supported: {self.cause}. {self.way_round}")
+        raise UnsupportedError(self.refusal(name))
 
 
 ORM = Gap(
