@@ -30,6 +30,7 @@ FAULTS = {
     "bad_helper.py": ("import raising_helper", 3, "KeyError: 'k' (at raising_helper.py, line 2)"),
     "typo_helper.py": ("import broken_helper", 3, "(at broken_helper.py, line 1)"),
     "surrogate.py": ("raise ValueError('\\udcff')", 3, "ValueError: \\udcff"),
+    "closes_all.py": ("os.closerange(3, 256)", None, "The process that imported this file"),
     "null.py": ("x = 1\0", 3, "null byte"),
 }
 
@@ -41,6 +42,7 @@ def folder(tmp_path_factory):
             driver.write(file, dag_file("never", top))
         driver.write("raising_helper.py", "x = {}\nx['k']\n")
         driver.write("broken_helper.py", "def (\n")
+        driver.write("forks.py", dag_file("forks", "if pid := os.fork(): os.waitpid(pid, 0)"))
         driver.write("cycle.py", CYCLE)
         driver.write("twice.py", dag_file("twin", "with DAG('twin'): pass"))
         driver.write("named.py", dag_file("registered", "named = DAG('named')\nalias = named"))
@@ -120,6 +122,10 @@ def test_an_import_asks_without_a_ticket(folder):
     assert "from_variable" in folder.dag_ids("asks.py")
     assert folder.loads["asks.py"].variables == ("name",)
     assert {asked.ticket for asked in folder.told(Asked)} == {None}
+
+
+def test_a_file_that_forks_is_loaded_once(folder):
+    assert folder.dag_ids("forks.py") == ["forks"]
 
 
 def test_a_stored_dialect_is_kept(folder):

@@ -88,9 +88,12 @@ class Driver:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not (result := condition()):
             assert time.monotonic() < deadline, f"gave up after {self.notices[-5:]}"
-            for notice in self.executor.wait(0.02):
-                self._take(notice)
+            self.listen(0.02)
         return result
+
+    def listen(self, timeout_seconds):
+        for notice in self.executor.wait(timeout_seconds):
+            self._take(notice)
 
     def told(self, kind, ticket=None):
         found = [each for each in self.notices if isinstance(each, kind)]
