@@ -192,7 +192,8 @@ with DAG("late", **ONCE, deadline=alert):
 
 WAITS = """
 import asyncio, datetime as dt
-from airflow.sdk import DAG, Asset, AssetWatcher, BaseOperator, Metadata, Variable, task
+from airflow.sdk import DAG, Asset, AssetWatcher, BaseOperator, Metadata, Variable
+from airflow.sdk import task, task_group
 from airflow.triggers.base import BaseEventTrigger, TaskSkippedEvent, TriggerEvent
 from notes import note
 
@@ -242,6 +243,25 @@ with DAG("watching", schedule=[inbox], max_active_runs=1):
     task(task_id="read")(
         lambda triggering_asset_events: note("watched", triggering_asset_events[inbox][0].extra)
     )()
+
+with DAG("looping", **ONCE):
+    @task
+    def step(loop):
+        return loop.index
+
+    @task
+    def echo(ti):
+        return ti.xcom_pull("body.step") * 10
+
+    @task_group
+    def body():
+        step() >> echo()
+
+    @task
+    def afterwards(ti):
+        note("looped", ti.xcom_pull("body.echo"))
+
+    body.loop(max_iterations=3) >> afterwards()
 
 stock, late = Asset("stock"), Asset("s3://shop/late")
 with DAG("stores", **ONCE):
@@ -453,6 +473,10 @@ def test_state_stores_and_the_queries_of_inlet_events(running):
         "odd": [1, 3],
         "done": ["resume", "count", "count", "count"],
     }
+
+
+def test_a_loops_task_is_pulled_by_iteration_inside_it_and_whole_outside(running):
+    assert noted(running, "looped") == [[10, 20, 30]]
 
 
 def test_an_outlet_added_while_the_task_runs_gets_its_event(running):

@@ -134,6 +134,10 @@ def test_look_alikes_become_plain_values():
     )
 
 
+def test_a_numpy_time_in_nanoseconds_stays_a_time():
+    assert again(numpy.datetime64("2024-03-01T06:00", "ns")) == dt.datetime(2024, 3, 1, 6)
+
+
 def test_airflow_2_keeps_only_an_outermost_tuple():
     assert serde.loads(serde.dumps({"rows": [(1, 2)]}, inner_tuples=False)) == {"rows": [[1, 2]]}
     assert serde.loads(serde.dumps((1, 2), inner_tuples=False)) == (1, 2)

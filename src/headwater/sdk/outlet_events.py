@@ -27,10 +27,12 @@ class OutletEventAccessor:
 
     def add(self, asset: Any, extra: Mapping[str, Any] | None = None) -> None:
         if not isinstance(self.pointer, ByAlias):
-            raise TypeError(
-                f"add() is for an alias among the outlets, and '{self.pointer.value}' is none. "
-                "To say more about an asset's event, set .extra."
+            task_logger().warning(
+                "add() has no effect on '%s', which is not an alias among the outlets. "
+                "To say more about an asset's event, set .extra.",
+                self.pointer.value,
             )
+            return
         target = Asset(asset) if isinstance(asset, str) else asset
         if isinstance(pointer_of(target), ByAlias):
             raise TypeError(f"The alias '{self.pointer.value}' cannot stand for another alias.")

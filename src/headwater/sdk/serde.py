@@ -71,6 +71,9 @@ def _reduced(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return value.value
     if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+        # In nanoseconds, these would turn into bare integers.
+        if str(value.dtype).endswith("64[ns]"):
+            value = value.astype(str(value.dtype).replace("[ns]", "[us]"))
         return value.tolist()
     if isinstance(value, str):
         return str.__str__(value)

@@ -130,17 +130,12 @@ def _class_that(name: str, fits: Callable[[type], bool]) -> Any:
 
 
 def _pack_frame(frame: Any) -> dict[str, Any]:
-    pandas = importlib.import_module("pandas")
-
-    def cells(column: Any) -> list[Any]:
-        return [None if cell is pandas.NA or cell is pandas.NaT else cell for cell in column]
-
     columns = [frame.iloc[:, position] for position in range(frame.shape[1])]
     return {
         "columns": frame.columns.tolist(),
         "types": [str(column.dtype) for column in columns],
-        "cells": [cells(column.tolist()) for column in columns],
-        "index": cells(frame.index.tolist()),
+        "cells": [column.tolist() for column in columns],
+        "index": frame.index.tolist(),
         "index_names": list(frame.index.names),
     }
 
@@ -162,6 +157,7 @@ def _unpack_frame(state: dict[str, Any]) -> Any:
 
 # The first match wins, so a subclass comes before its base.
 KINDS = (
+    Kind("missing", _is_named("pandas", "NaTType", "NAType"), lambda _: None, lambda _: None),
     Kind("pendulum", _is(pendulum.DateTime), _pack_datetime, _unpack_pendulum),
     Kind("datetime", _is(dt.datetime), _pack_datetime, _unpack_datetime),
     Kind("date", _is(dt.date), dt.date.isoformat, dt.date.fromisoformat),

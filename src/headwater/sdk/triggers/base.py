@@ -10,7 +10,7 @@ from typing import Any
 
 from headwater.model.assets import TriggerCall
 from headwater.model.waits import Wait
-from headwater.sdk import channel, serde
+from headwater.sdk import channel, findings, serde
 from headwater.sdk.logs import LoggingMixin
 
 
@@ -119,6 +119,16 @@ class BaseEventTrigger(BaseTrigger):
     """A trigger that can watch an asset: each event that it yields is an event of the asset."""
 
     asset_state_store: Any = None
+
+    def __init__(self, *, queue: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.queue = queue
+        if queue is not None:
+            findings.report(
+                "ignored-argument",
+                f"The queue of {type(self).__name__} has no effect: one process runs all triggers.",
+                "Remove queue=.",
+            )
 
     def shared_stream_key(self) -> Hashable | None:
         """If not None, events come from `filter_shared_stream(open_shared_stream(kwargs))`."""
