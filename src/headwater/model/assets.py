@@ -3,6 +3,7 @@
 from typing import Any
 
 from headwater.model.base import Record, Variant
+from headwater.model.options import AssetPolicy
 
 
 class TriggerCall(Record, frozen=True):
@@ -32,6 +33,7 @@ class AssetDefinition(Record, frozen=True):
     extra: dict[str, Any] = {}  # noqa: RUF012
     watchers: tuple[Watcher, ...] = ()
     line: int | None = None
+    policy: AssetPolicy = AssetPolicy()
 
 
 class ByUri(Variant, frozen=True):

@@ -7,6 +7,7 @@ from typing import Any
 from headwater.model.assets import AssetDefinition, AssetPointer, Condition
 from headwater.model.base import Record, Variant
 from headwater.model.dialects import DialectChoice
+from headwater.model.options import Gathering
 from headwater.model.partitions import Partitioning
 from headwater.model.states import TriggerRule
 from headwater.model.timetables import Timetable
@@ -140,6 +141,8 @@ class Schedule(Record, frozen=True):
     partitioning: Partitioning | None = None
     dated: bool = False
     """Airflow 2's dating: asset and manual runs always have a logical date and an interval."""
+    gathering: Gathering = Gathering()
+    data_date_offset: timedelta = timedelta()
 
 
 class DeadlineAnchor(StrEnum):

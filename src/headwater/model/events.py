@@ -1,6 +1,6 @@
 """Asset events, and what becomes of each for each DAG that listens."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from headwater.model.assets import AssetDefinition, AssetPointer
@@ -29,6 +29,11 @@ class NewEvent(Record, frozen=True):
     aliases: tuple[str, ...] = ()
     partition_key: str | None = None
     partition_date: datetime | None = None
+    data_date: date | None = None
+    """By default its run's."""
+    version: str | None = None
+    warnings: tuple[str, ...] = ()
+    """What its asset's non-blocking checks found."""
 
 
 class Event(Record, frozen=True):
@@ -44,6 +49,9 @@ class Event(Record, frozen=True):
     source_run_id: str | None = None
     source_task_id: str | None = None
     source_map_index: int = -1
+    data_date: date | None = None
+    version: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Delivery(Record, frozen=True):
@@ -55,6 +63,21 @@ class Delivery(Record, frozen=True):
     run_id: str | None = None
     reason: str | None = None
     """Why it was dropped."""
+    created_at: datetime | None = None
+
+    @property
+    def arrived(self) -> datetime:
+        """Later than its event if it is a replay."""
+        return self.created_at or self.event.timestamp
+
+
+class Lull(Record, frozen=True):
+    """An input had nothing new: its task was skipped, or its version was unchanged."""
+
+    uri: str
+    name: str
+    at: datetime
+    key: str | None = None
 
 
 class PendingInput(Record, frozen=True):

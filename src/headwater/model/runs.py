@@ -1,6 +1,6 @@
 """Stored DAGs, their runs and the runs' task instances."""
 
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -29,6 +29,8 @@ class Dag(Record, frozen=True):
     next_tick: Tick | None = None
     clock_error: str | None = None
     """Why a custom timetable gave no answer."""
+    round_ends: datetime | None = None
+    """The cron time of `wait_until` by which a run is owed."""
 
 
 class Run(Record, frozen=True):
@@ -52,6 +54,17 @@ class Run(Record, frozen=True):
     clear_number: int = 0
     reason: str | None = None
     """Why it ended as it did."""
+    data_dates: tuple[date, ...] = ()
+    """The days that its data is for: its events' or else its own, in order."""
+    match_value: str | None = None
+    missing_assets: tuple[str, ...] = ()
+    """The inputs that it went without at its deadline."""
+    quiet: bool = False
+    """Its events are recorded, and wake nobody."""
+
+    @property
+    def data_date(self) -> date | None:
+        return self.data_dates[0] if len(self.data_dates) == 1 else None
 
     @property
     def order_date(self) -> datetime:

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from headwater.model.assets import AssetPointer, ByName
 from headwater.model.definitions import Schedule
-from headwater.model.events import Delivery
 from headwater.model.explanations import Arrived, Explanation, RunWait
 from headwater.model.queries import GetRuns, KnownDag
 from headwater.model.reasons import Reason
@@ -16,7 +15,9 @@ from headwater.operations.explain_runs import explain_runs
 from headwater.operations.lookup import known_dag
 from headwater.rules import run_creation
 from headwater.rules.conditions import describe_condition
+from headwater.rules.gathering import Stock
 from headwater.rules.idleness import missing_inputs, why_no_run
+from headwater.scheduler.stock import take_stock
 from headwater.store import assets, dags, deliveries, leases, runs
 from headwater.store.database import Database, Transaction
 
@@ -29,12 +30,12 @@ def explain_dag(database: Database, dag_id: str, now: datetime) -> Explanation:
         known = known_dag(tx, dag_id)
         schedule = known.definition.schedule
         active = _active_runs(tx, dag_id)
-        pending = deliveries.pending_deliveries(tx, dag_id)
-        missing = missing_inputs(schedule, pending)
+        stock = take_stock(tx, known.dag, schedule, deliveries.pending_deliveries(tx, dag_id))
+        missing = missing_inputs(schedule, stock, now)
         lease = leases.current_lease(tx)
         live = lease if lease is not None and lease.is_live(now) else None
         waits = explain_runs(tx, known, active, live.parallelism if live else None, now)
-        reason = _headline(known, active, waits, pending, now)
+        reason = _headline(known, active, waits, stock, now)
         notes = [*_load_errors(tx, known), *describe_producers(tx, missing), *_dropped(tx, dag_id)]
         if live is None and reason.code in ("starting", "running", "max_active_runs"):
             reason = Reason("no_scheduler", f"{_NO_SCHEDULER} (otherwise {reason.text})")
@@ -66,7 +67,7 @@ def _headline(
     known: KnownDag,
     active: Sequence[Run],
     waits: Sequence[RunWait],
-    pending: Sequence[Delivery],
+    stock: Stock,
     now: datetime,
 ) -> Reason:
     if stopped := run_creation.standstill(known.dag):
@@ -74,7 +75,7 @@ def _headline(
         first, _, fix = stopped.text.partition(";")
         return Reason(stopped.code, f"{first}{held}{fix and ';' + fix}")
     running = sum(r.state is RunState.RUNNING and r.backfill_id is None for r in active)
-    reason = why_no_run(known.dag, known.definition, running, pending, now)
+    reason = why_no_run(known.dag, known.definition, running, stock, now)
     if not waits:
         return reason
     under_way = f"run {waits[0].run_id} is {waits[0].state}: {waits[0].reason}"

@@ -18,7 +18,7 @@ from headwater.rules.shapes import Shape
 from headwater.scheduler.advancing import previous_instances
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.sightings import judge_wait
-from headwater.store import dags, pools, runs, tasks
+from headwater.store import dags, gates, pools, runs, tasks
 from headwater.store.database import Transaction
 
 _TASKS_SHOWN = 50
@@ -33,7 +33,7 @@ def explain_runs(
     return tuple(
         _running(tx, known, running[run.id], slots, now)
         if run.state is RunState.RUNNING
-        else RunWait(run.run_id, run.state, _queued(known, run, active, now), ())
+        else RunWait(run.run_id, run.state, _queued(tx, known, run, active, now), ())
         for run in active
     )
 
@@ -53,9 +53,13 @@ def _running_everywhere(tx: Transaction, parallelism: int) -> tuple[dict[int, Ac
     return running, slots
 
 
-def _queued(known: KnownDag, run: Run, active: Sequence[Run], now: datetime) -> str:
+def _queued(
+    tx: Transaction, known: KnownDag, run: Run, active: Sequence[Run], now: datetime
+) -> str:
     if stopped := run_creation.standstill(known.dag):
         return stopped.text
+    for awaited in gates.awaited_runs(tx, run.id):
+        return f"it follows run {awaited.run_id} of {awaited.dag_id}, which is {awaited.state}"
     if run.backfill_id is not None:
         return "it waits for its turn in its backfill"
     if run.run_after > now:

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from headwater.model.base import Record
 from headwater.model.definitions import Schedule
 from headwater.model.errors import InvalidError
+from headwater.model.events import Delivery
 from headwater.model.runs import Dag
 from headwater.model.timetables import Continuous, CustomTimetable, Tick
 from headwater.operations.lookup import known_dag, require_dag
 from headwater.rules.catching_up import last_tick_before, tick_date, ticks_after
 from headwater.rules.clocks import next_tick
-from headwater.rules.run_creation import event_batches
+from headwater.rules.gathering import batches_of, groups_of
+from headwater.scheduler.stock import take_stock
 from headwater.store import dags, deliveries, runs
 from headwater.store.database import Transaction
 from headwater.store.listings import RunFilter, filter_runs
@@ -62,10 +64,19 @@ def plan_unpause(tx: Transaction, dag_id: str, since: datetime | None, now: date
         was_paused=dag.paused,
         clock_runs=None if isinstance(schedule.timetable, CustomTimetable) else len(owed),
         first_date=owed[0] if owed else None,
-        event_runs=len(event_batches(schedule, kept)) if kept and not schedule.gated else 0,
+        event_runs=_event_runs(tx, dag, schedule, kept, now),
         queued_runs=sum(runs.count_queued_runs(tx, dag_id).values()),
         skipped_deliveries=tuple(e.id for e in pending if since and e.event.timestamp < since),
     )
+
+
+def _event_runs(
+    tx: Transaction, dag: Dag, schedule: Schedule, kept: list[Delivery], now: datetime
+) -> int:
+    if not kept or schedule.gated:
+        return 0
+    groups = groups_of(schedule, take_stock(tx, dag, schedule, kept), now)
+    return sum(1 for _ in batches_of(schedule, groups, now))
 
 
 def apply_unpause(tx: Transaction, plan: Unpausing, now: datetime) -> None:

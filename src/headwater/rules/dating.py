@@ -9,7 +9,8 @@ from headwater.model.definitions import Schedule
 from headwater.model.runs import Dag, Run
 from headwater.model.states import RunState, RunType
 from headwater.model.timetables import Interval, Tick
-from headwater.rules.run_creation import Batch
+from headwater.rules.data_dates import inherited_dates
+from headwater.rules.gathering import Batch
 
 
 def _draft(dag: Dag, kind: RunType, label: str, run_after: datetime, now: datetime) -> Run:
@@ -51,12 +52,21 @@ def event_run(dag: Dag, schedule: Schedule, batch: Batch, now: datetime, clashes
         run = _draft(dag, RunType.DATASET_TRIGGERED, moment.isoformat(), moment, now)
         run = replace(run, logical_date=moment, interval=_span(batch))
     else:
-        suffix = hashlib.sha256(str(batch.deliveries[0].id).encode()).hexdigest()[:8]
+        suffix = hashlib.sha256(repr([d.id for d in batch.deliveries[:1]]).encode()).hexdigest()[:8]
         run = _draft(dag, RunType.ASSET_TRIGGERED, f"{moment.isoformat()}_{suffix}", moment, now)
-    route = batch.deliveries[0].route
+    route = batch.deliveries[0].route if batch.deliveries else None
     if schedule.partitioning is None or route is None:
         return run
     return replace(run, partition_key=route.key, partition_date=route.partition_date)
+
+
+def with_inputs(draft: Run, schedule: Schedule, batch: Batch) -> Run:
+    return replace(
+        draft,
+        data_dates=inherited_dates(batch.events),
+        match_value=batch.key if schedule.gathering.match else None,
+        missing_assets=batch.missing,
+    )
 
 
 def _span(batch: Batch) -> Interval:
@@ -66,4 +76,6 @@ def _span(batch: Batch) -> Interval:
         or Interval(event.timestamp, event.timestamp)
         for event in batch.events
     ]
+    if not intervals:
+        return Interval(batch.newest, batch.newest)
     return Interval(min(i.start for i in intervals), max(i.end for i in intervals))

@@ -1,41 +1,40 @@
-"""The rules of `run_creation`, put into words."""
+"""The rules of `run_creation` and `gathering`, put into words."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
 from headwater.model.assets import AssetPointer
 from headwater.model.definitions import DagDefinition, Schedule
-from headwater.model.events import Delivery
 from headwater.model.reasons import Reason
 from headwater.model.runs import Dag
-from headwater.rules import run_creation
-from headwater.rules.conditions import describe_condition
+from headwater.rules import gathering, run_creation
+from headwater.rules.conditions import describe_condition, inputs_of
+from headwater.rules.gathering import Group, Stock
 
 _KEYS_SHOWN = 3
 
 
-def missing_inputs(schedule: Schedule, pending: Sequence[Delivery]) -> tuple[AssetPointer, ...]:
-    if schedule.condition is None:
-        return ()
-    groups = list(run_creation.by_key(schedule, pending).values()) or [[]]
-    evaluations = (run_creation.evaluate_group(schedule.condition, group) for group in groups)
-    return tuple(dict.fromkeys(pointer for each in evaluations for pointer in each.missing))
+def missing_inputs(schedule: Schedule, stock: Stock, now: datetime) -> tuple[AssetPointer, ...]:
+    groups = gathering.groups_of(schedule, stock, now)
+    if not groups:
+        return inputs_of(schedule.condition)
+    return tuple(dict.fromkeys(pointer for group in groups for pointer in group.evaluation.missing))
 
 
 def why_no_run(
-    dag: Dag, definition: DagDefinition, running: int, pending: Sequence[Delivery], now: datetime
+    dag: Dag, definition: DagDefinition, running: int, stock: Stock, now: datetime
 ) -> Reason:
     """For a DAG that is not at a standstill."""
     schedule = definition.schedule
-    batches = run_creation.event_batches(schedule, pending)
-    due = run_creation.due_tick(schedule, dag, now)
-    if any(run_creation.next_start(schedule, due, batches[0] if batches else None)):
+    groups = gathering.groups_of(schedule, stock, now)
+    batch = next(gathering.batches_of(schedule, groups, now), None)
+    if any(run_creation.next_start(schedule, run_creation.due_tick(schedule, dag, now), batch)):
         return run_creation.at_limit(definition, running) or Reason("starting", "a run is due now")
     if dag.clock_error is not None:
         return Reason("timetable_failed", f"its timetable failed: {dag.clock_error}")
     clock = None if dag.next_tick is None else dag.next_tick.run_after.isoformat()
-    if schedule.condition is not None and not batches:
-        text = _awaited(schedule, pending)
+    if schedule.condition is not None and batch is None:
+        text = _awaited(schedule, stock, groups)
         if clock is not None:
             joint = "for its run of" if schedule.gated else "or for the clock, at"
             text = f"{text}, {joint} {clock}"
@@ -44,31 +43,35 @@ def why_no_run(
         return Reason("waiting_for_clock", f"its next run is at {clock}")
     if schedule.timetable is not None:
         return Reason("clock_finished", "its timetable has no further run")
-    return Reason(
-        "no_schedule", f"it has no schedule; `headwater dags trigger {dag.dag_id}` runs it"
-    )
+    fix = f"`headwater dags trigger {dag.dag_id}` runs it"
+    return Reason("no_schedule", f"it has no schedule; {fix}")
 
 
-def _awaited(schedule: Schedule, pending: Sequence[Delivery]) -> str:
-    groups = run_creation.by_key(schedule, pending)
-    if schedule.partitioning is None or not pending:
-        return f"it waits for {_still_needed(schedule, pending)}"
-    if not groups:
+def _awaited(schedule: Schedule, stock: Stock, groups: Sequence[Group]) -> str:
+    assert schedule.condition is not None
+    if not groups and stock.pending:
         return "it waits for its partition mapper to answer"
-    shown = list(groups.items())[:_KEYS_SHOWN]
+    if not groups:
+        return f"it waits for {describe_condition(schedule.condition, ' and ', ' or ')}"
+    kind = schedule.gathering.match or "partition"
     texts = [
-        f"partition {key!r} waits for {_still_needed(schedule, group)}" for key, group in shown
+        f"{'it' if group.key is None else f'{kind} {group.key}'} waits for {_needed(group)}"
+        for group in groups[-_KEYS_SHOWN:]
     ]
     if len(groups) > _KEYS_SHOWN:
-        texts.append(f"{len(groups) - _KEYS_SHOWN} more partitions wait")
+        texts.append(f"{len(groups) - _KEYS_SHOWN} older ones wait too")
     return "; ".join(texts)
 
 
-def _still_needed(schedule: Schedule, group: Sequence[Delivery]) -> str:
-    assert schedule.condition is not None
-    rest = run_creation.evaluate_group(schedule.condition, group).remainder
-    text = describe_condition(rest, " and ", " or ") if rest else "nothing"
-    for uri in dict.fromkeys(delivery.event.asset.uri for delivery in group):
-        if keys := run_creation.missing_keys([d for d in group if d.event.asset.uri == uri]):
+def _needed(group: Group) -> str:
+    until = f" until {group.goes_at.isoformat('T', 'seconds')}" if group.goes_at else ""
+    rest = group.evaluation.remainder
+    if rest is None:
+        return f"more events{until}"
+    text = describe_condition(rest, " and ", " or ")
+    for uri in dict.fromkeys(delivery.event.asset.uri for delivery in group.deliveries):
+        if keys := gathering.missing_keys(
+            [d for d in group.deliveries if d.event.asset.uri == uri]
+        ):
             text += f" ({len(keys)} keys of {uri} have not come, the first being {keys[0]!r})"
-    return text
+    return text + until

@@ -1,33 +1,18 @@
 """Which runs a DAG is due, or why it is due none."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from headwater.model.assets import AssetPointer, Condition
-from headwater.model.base import Record
+from headwater.model.assets import Condition
 from headwater.model.definitions import DagDefinition, Schedule
-from headwater.model.events import Delivery, Event, PendingInput
+from headwater.model.events import Delivery, PendingInput
 from headwater.model.reasons import Reason
 from headwater.model.runs import Dag, DagStatus
 from headwater.model.timetables import Continuous, CustomTimetable, Tick
+from headwater.rules import listening
 from headwater.rules.clocks import next_tick
 from headwater.rules.conditions import Evaluation, evaluate, inputs_of, pointers_to
-
-
-class Batch(Record, frozen=True):
-    """The deliveries that one run takes."""
-
-    deliveries: tuple[Delivery, ...]
-    key: str | None = None
-
-    @property
-    def events(self) -> tuple[Event, ...]:
-        return tuple(delivery.event for delivery in self.deliveries)
-
-    @property
-    def newest(self) -> datetime:
-        return max(delivery.event.timestamp for delivery in self.deliveries)
+from headwater.rules.gathering import Batch, is_expired, pointers_of
 
 
 def standstill(dag: Dag) -> Reason | None:
@@ -67,8 +52,11 @@ def due_tick(schedule: Schedule, dag: Dag, now: datetime) -> Tick | None:
     return later if later is not None and later.run_after <= now else stored
 
 
-def _pointers(event: Event) -> tuple[AssetPointer, ...]:
-    return pointers_to(event.asset.uri, event.asset.name, event.aliases)
+def takes_one_each(schedule: Schedule) -> bool:
+    """Whether any one event is a run, so that the oldest few can be judged without the rest."""
+    if schedule.batch or schedule.gated or schedule.condition is None:
+        return False
+    return all(evaluate(schedule.condition, [each]).met for each in inputs_of(schedule.condition))
 
 
 def evaluate_inputs(condition: Condition, inputs: Iterable[PendingInput]) -> Evaluation:
@@ -81,54 +69,19 @@ def has_strays(schedule: Schedule, inputs: Iterable[PendingInput]) -> bool:
     return any(named.isdisjoint(pointers_to(i.uri, i.name, i.aliases)) for i in inputs)
 
 
-def strays(schedule: Schedule, pending: Iterable[Delivery]) -> list[Delivery]:
+def screen(
+    schedule: Schedule, pending: Iterable[Delivery], now: datetime
+) -> Iterator[tuple[Delivery, str | None]]:
+    """Each delivery, with the reason to drop it if it has gone stale or the schedule changed."""
     named = set(inputs_of(schedule.condition))
-    return [delivery for delivery in pending if named.isdisjoint(_pointers(delivery.event))]
-
-
-def evaluate_group(condition: Condition, deliveries: Iterable[Delivery]) -> Evaluation:
-    """An asset that is rolled up has come only once enough of its keys have."""
-    by_asset: dict[tuple[AssetPointer, ...], list[Delivery]] = defaultdict(list)
-    for delivery in deliveries:
-        by_asset[_pointers(delivery.event)].append(delivery)
-    complete = (pointers for pointers, group in by_asset.items() if not missing_keys(group))
-    return evaluate(condition, {pointer for pointers in complete for pointer in pointers})
-
-
-def missing_keys(deliveries: Sequence[Delivery]) -> list[str]:
-    """Of one asset's deliveries for one key: the keys still to come, if too few have."""
-    route = deliveries[-1].route
-    if route is None or not route.expected:
-        return []
-    come = {delivery.event.partition_key for delivery in deliveries}
-    absent = [key for key in route.expected if key not in come]
-    return absent if len(route.expected) - len(absent) < route.needed else []
-
-
-def by_key(schedule: Schedule, pending: Iterable[Delivery]) -> dict[str | None, list[Delivery]]:
-    """The groups that the condition is judged on. A delivery still to be routed is in none."""
-    groups: dict[str | None, list[Delivery]] = defaultdict(list)
+    options = schedule.gathering
     for delivery in pending:
-        if schedule.partitioning is None:
-            groups[None].append(delivery)
-        elif delivery.route is not None:
-            groups[delivery.route.key].append(delivery)
-    return groups
-
-
-def event_batches(schedule: Schedule, pending: Iterable[Delivery]) -> list[Batch]:
-    """One batch for each run that these deliveries are enough for, oldest first."""
-    if schedule.condition is None:
-        return []
-    batches: list[Batch] = []
-    for key, group in by_key(schedule, pending).items():
-        if not evaluate_group(schedule.condition, group).met:
-            continue
-        if schedule.batch or schedule.gated:
-            batches.append(Batch(tuple(group), key))
+        if named.isdisjoint(pointers_of(delivery.event)):
+            yield delivery, listening.NO_LONGER_LISTENING
+        elif is_expired(options, delivery.arrived, now):
+            yield delivery, f"it expired after waiting for {options.expire_after}"
         else:
-            batches.extend(Batch((delivery,), key) for delivery in group)
-    return sorted(batches, key=lambda batch: batch.deliveries[0].id)
+            yield delivery, listening.unfit(schedule, delivery.event)
 
 
 def next_start(
@@ -137,6 +90,6 @@ def next_start(
     """What the next run is made of. Of a tick and a batch, the one that has waited longer."""
     if schedule.gated:
         return (tick, batch) if tick and batch else (None, None)
-    if tick and batch and batch.deliveries[0].event.timestamp < tick.run_after:
+    if tick and batch and batch.since < tick.run_after:
         return None, batch
     return (tick, None) if tick else (None, batch)

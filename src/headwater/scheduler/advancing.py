@@ -37,6 +37,8 @@ def settle_run(turn: Turn, active: ActiveRun) -> None:
     created = tasks.create_instances(turn.tx, active.run, progress.created, active.shape.tasks)
     active.instances.update((instance.id, instance) for instance in created)
     waiting.forget_waits(turn, active, [i.id for i in progress.changed if i.id in active.waits])
+    if not cut_short and progress.state is not RunState.FAILED:
+        turn.note_skips(active, [*progress.changed, *created])
     if progress.state is RunState.RUNNING:
         _sort_instances(turn, active)
     else:

@@ -129,6 +129,7 @@ def conclude(
     log = None if task.inert else task_log(turn.situation.settings.home, active.run, ended)
     turn.happenings.append(TaskEnded(turn.now, active.run, ended, log))
     turn.publish(recorded)
+    turn.note_skips(active, [ended])
     turn.board.dirty_runs[active.run.id] = None
     if ended.state is TaskState.DEFERRED and report.deferral and report.deferral.wait:
         waiting.begin_wait(turn, active, ended.id, report.deferral.wait)

@@ -48,6 +48,8 @@ class Board:
         default_factory=dict
     )
     """By the DAG and the date or run id sought: each wait's (run, instance) ids."""
+    gated: dict[int, set[str]] = field(default_factory=dict)
+    """By the id of a run, the DAGs with a queued run that waits for it to succeed."""
     callbacks: dict[int, Callback] = field(default_factory=dict)
 
     quiet_until: dict[tuple[str, type], datetime] = field(default_factory=dict)

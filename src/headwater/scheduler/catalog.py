@@ -16,7 +16,7 @@ from headwater.rules.conditions import inputs_of
 from headwater.rules.shapes import Shape
 from headwater.scheduler.board import Board
 from headwater.scheduler.turn import Turn
-from headwater.store import assets, dags, deliveries, events
+from headwater.store import assets, dags, deliveries, events, listeners
 
 REMOVAL_GRACE = timedelta(hours=24)
 """How long events are kept for a DAG whose file is gone, in case it comes back."""
@@ -100,6 +100,8 @@ def _register(turn: Turn, definition: DagDefinition, known: Dag | None) -> None:
         dag = replace(dag, status=DagStatus.LOADED, status_since=turn.now)
     if old is None or not _keeps_tick(turn, dag, old, definition.schedule):
         dag = replace(dag, next_tick=None)
+    if old is not None and old.gathering.wait_until != definition.schedule.gathering.wait_until:
+        dag = replace(dag, round_ends=None)
     dags.register_dag(tx, dag, definition)
     for asset in definition.assets:
         assets.declare_asset(tx, asset, turn.now)
@@ -144,8 +146,9 @@ def _deliver_missed(turn: Turn, dag: Dag, old: Schedule | None, schedule: Schedu
         return
     if new := [pointer for pointer in inputs_of(schedule.condition) if pointer not in heard]:
         missed = events.undelivered_events(turn.tx, dag.dag_id, new, since)
-        wanted = [(e, dag.dag_id, listening.refusal(schedule, dag.paused, e)) for e in missed]
-        events.add_deliveries(turn.tx, wanted)
+        listener = listeners.Listener(dag.dag_id, dag.paused, schedule)
+        for event in missed:
+            listeners.deliver_to(turn.tx, event, [listener], event.timestamp)
 
 
 def _withdraw(turn: Turn, dag: Dag, status: DagStatus) -> None:

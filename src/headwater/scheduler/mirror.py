@@ -7,7 +7,7 @@ from headwater.scheduler import attempts, waiting
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.catalog import place_dag
 from headwater.scheduler.turn import Turn
-from headwater.store import callbacks, dags, events, nudges, pools, runs, tasks
+from headwater.store import callbacks, dags, events, gates, nudges, pools, runs, tasks
 
 
 def fill_board(turn: Turn) -> None:
@@ -18,6 +18,7 @@ def fill_board(turn: Turn) -> None:
     for run in runs.runs_in_state(turn.tx, RunState.RUNNING):
         place_run(turn, run)
     note_callbacks(turn, None)
+    turn.board.gated = gates.gated_dags(turn.tx)
     attempts.dismiss_fenced(turn)
 
 
@@ -43,6 +44,8 @@ def follow_nudges(turn: Turn) -> None:
         _read_dag(turn, dag_id)
     for dag_run_id in dict.fromkeys(note.dag_run_id for note in notes if note.dag_run_id):
         _read_run(turn, dag_run_id)
+    if any(note.dag_run_id for note in notes):
+        turn.board.gated = gates.gated_dags(turn.tx)
     turn.publish([events.get_recorded(turn.tx, n.event_id) for n in notes if n.event_id])
     variables = {note.variable for note in notes if note.variable is not None}
     connections = {note.connection for note in notes if note.connection is not None}

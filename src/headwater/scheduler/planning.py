@@ -1,25 +1,25 @@
 """Starting a DAG's runs: queued ones first, then those that its clock and its events call for."""
 
-from collections import deque
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
 
 from headwater.model.definitions import Schedule
-from headwater.model.events import Delivery
 from headwater.model.happenings import RunStarted, Trouble
+from headwater.model.options import Gathering
 from headwater.model.runs import Dag, DagStatus, Run
 from headwater.model.states import RunState
 from headwater.model.timetables import CustomTimetable, Tick
-from headwater.rules import dating, listening, run_creation
+from headwater.rules import dating, gathering, run_creation
 from headwater.rules.clocks import next_tick
-from headwater.rules.run_creation import Batch
-from headwater.scheduler import catalog, questions, routing
+from headwater.rules.gathering import Batch, Group
+from headwater.scheduler import catalog, intake, questions
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.launching import launch_run
 from headwater.scheduler.mirror import note_callbacks, place_run
 from headwater.scheduler.turn import Turn
-from headwater.store import backfills, deliveries, runs
+from headwater.store import backfills, deliveries, gates, lulls, runs
 
 _RUNS_PER_LOOK = 256
 
@@ -33,17 +33,33 @@ def settle_dag(turn: Turn, dag_id: str) -> None:
     if dag.status is not DagStatus.LOADED or not turn.is_loaded(dag) or turn.situation.draining:
         return
     _wind_clock(turn, dag)
+    _set_round(turn, dag_id, ran=False)
     if run_creation.standstill(dag):
         return
     queued, alarm = _start_queued(turn, dag) if dag_id in board.may_have_queued else (0, None)
-    room = run_creation.run_limit(board.shapes[dag_id].definition) - queued
-    room -= _count_running(turn, dag_id, None)
-    if room > 0:
-        _create_runs(turn, dag_id, min(room, _RUNS_PER_LOOK))
+    definition = board.shapes[dag_id].definition
+    room = run_creation.run_limit(definition) - queued - _count_running(turn, dag_id, None)
+    room = min(room, _RUNS_PER_LOOK)
+    groups = intake.sort_deliveries(turn, dag_id, room)
+    _create_runs(turn, dag_id, groups, room)
     tick = board.dags[dag_id].next_tick
-    if tick is not None and tick.run_after > turn.now:
-        alarm = min(alarm or tick.run_after, tick.run_after)
-    board.dag_timers.set(dag_id, alarm)
+    alarms = (
+        alarm,
+        tick and tick.run_after,
+        gathering.next_change(definition.schedule, groups, turn.now),
+    )
+    board.dag_timers.set(dag_id, min((at for at in alarms if at and at > turn.now), default=None))
+
+
+def _set_round(turn: Turn, dag_id: str, ran: bool) -> None:
+    """No run is owed for a deadline that passes during a pause."""
+    dag = turn.board.dags[dag_id]
+    options = turn.board.shapes[dag_id].definition.schedule.gathering
+    ends = None
+    if not dag.paused and turn.situation.unattended:
+        ends = gathering.round_end(options, dag.round_ends, ran, turn.now)
+    if ends != dag.round_ends:
+        turn.save_dag(replace(dag, round_ends=ends))
 
 
 def _count_running(turn: Turn, dag_id: str, backfill_id: int | None) -> int:
@@ -93,17 +109,20 @@ def _start_queued(turn: Turn, dag: Dag) -> tuple[int, datetime | None]:
 def _start(turn: Turn, queued: Run) -> None:
     run = replace(queued, state=RunState.RUNNING, start_date=turn.now, end_date=None, reason=None)
     runs.move_run(turn.tx, queued, run)
+    if any(queued.dag_id in followers for followers in turn.board.gated.values()):
+        gates.gate_run(turn.tx, run.id, ())
     place_run(turn, run)
     turn.happenings.append(RunStarted(turn.now, run))
 
 
-def _create_runs(turn: Turn, dag_id: str, room: int) -> None:
+def _create_runs(turn: Turn, dag_id: str, groups: Sequence[Group], room: int) -> None:
     schedule = turn.board.shapes[dag_id].definition.schedule
-    batches = deque(run_creation.event_batches(schedule, _pending(turn, dag_id, schedule, room)))
+    batches = gathering.batches_of(schedule, groups, turn.now)
+    waiting = next(batches, None)
     for _ in range(room):
         dag = turn.board.dags[dag_id]
         due = run_creation.due_tick(schedule, dag, turn.now)
-        tick, batch = run_creation.next_start(schedule, due, batches[0] if batches else None)
+        tick, batch = run_creation.next_start(schedule, due, waiting)
         if tick is not None:
             launched = _run_tick(turn, dag, schedule, tick, batch)
         elif batch is not None:
@@ -111,28 +130,12 @@ def _create_runs(turn: Turn, dag_id: str, room: int) -> None:
         else:
             return
         if batch is not None and launched:
-            batches.popleft()
-    turn.board.dirty_dags[dag_id] = None
-
-
-def _pending(turn: Turn, dag_id: str, schedule: Schedule, room: int) -> list[Delivery]:
-    """The deliveries worth judging. A long queue is read only as far as it can be used."""
-    tx = turn.tx
-    one_each = not (schedule.batch or schedule.gated or schedule.partitioning)
-    if not one_each:
-        inputs = deliveries.pending_inputs(tx, dag_id)
-        met = schedule.condition and run_creation.evaluate_inputs(schedule.condition, inputs).met
-        if not inputs or not (met or run_creation.has_strays(schedule, inputs)):
-            return []
-    pending = deliveries.pending_deliveries(tx, dag_id, room if one_each else None)
-    if strays := run_creation.strays(schedule, pending):
-        ids = [delivery.id for delivery in strays]
-        deliveries.drop_deliveries(tx, ids, listening.NO_LONGER_LISTENING, turn.now)
+            waiting = next(batches, None)
+            _set_round(turn, dag_id, ran=True)
+            if schedule.gathering != Gathering():
+                turn.board.dirty_dags[dag_id] = None
+    if room > 0:
         turn.board.dirty_dags[dag_id] = None
-        return []
-    if schedule.partitioning and routing.route_pending(turn, schedule.partitioning, pending):
-        return deliveries.pending_deliveries(tx, dag_id)
-    return pending
 
 
 def _run_tick(turn: Turn, dag: Dag, schedule: Schedule, tick: Tick, batch: Batch | None) -> bool:
@@ -161,13 +164,25 @@ def _run_batch(turn: Turn, dag: Dag, schedule: Schedule, batch: Batch) -> bool:
 
 def _launch(turn: Turn, draft: Run, batch: Batch | None) -> None:
     shape = turn.board.shapes[draft.dag_id]
+    schedule = shape.definition.schedule
+    draft = draft if batch is None else dating.with_inputs(draft, schedule, batch)
     run, instances = launch_run(turn.tx, shape, draft)
     active = ActiveRun(run, shape, {instance.id: instance for instance in instances})
     if batch is not None:
-        deliveries.consume_deliveries(turn.tx, [d.id for d in batch.deliveries], run.id, turn.now)
-        active.hand_off_from = None if shape.definition.schedule.gated else batch.newest
+        _consume(turn, run, schedule, batch)
+        if batch.deliveries and not (schedule.gated or batch.deadline):
+            active.hand_off_from = batch.deliveries[-1].arrived
     turn.board.add_run(active)
     turn.board.changed_runs[run.id] = run
     if shape.definition.deadlines:
         note_callbacks(turn, run.id)
     turn.happenings.append(RunStarted(turn.now, run, batch.events if batch else ()))
+
+
+def _consume(turn: Turn, run: Run, schedule: Schedule, batch: Batch) -> None:
+    ids = [delivery.id for delivery in batch.deliveries]
+    deliveries.consume_deliveries(turn.tx, ids, run.id, turn.now, batch.key)
+    deliveries.carry_events(turn.tx, batch.carried, run, turn.now)
+    # A matched value's lulls stay, as a correction of that value needs them too.
+    if schedule.gathering.count_skips and schedule.gathering.match is None:
+        lulls.forget_lulls(turn.tx, run.dag_id, batch.key)

@@ -1,6 +1,6 @@
 """One transaction of the scheduler, and what may only happen once it has committed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -12,9 +12,11 @@ from headwater.model.loading import FileLoad
 from headwater.model.notices import NotForked, ProcessId
 from headwater.model.runs import Dag, Run, TaskInstance
 from headwater.model.settings import Settings
+from headwater.model.states import TaskState
+from headwater.rules.listening import UNCHANGED
 from headwater.rules.shapes import Shape
 from headwater.scheduler.board import ActiveRun, Board
-from headwater.store import dags, tasks
+from headwater.store import dags, listeners, tasks
 from headwater.store.database import Transaction
 
 KILL_GRACE_SECONDS = 5.0
@@ -118,10 +120,19 @@ class Turn:
         if changed:
             self.board.changed_runs[active.run.id] = active.run
 
+    def note_skips(self, active: ActiveRun, decided: Iterable[TaskInstance]) -> None:
+        """Tell the consumers that count skips which outlets have nothing new."""
+        skipped = {each.task_id for each in decided if each.state is TaskState.SKIPPED}
+        for outlet in {o for task_id in skipped for o in active.shape.tasks[task_id].outlets}:
+            told = listeners.announce_lull(self.tx, outlet, active.run, self.now)
+            self.board.dirty_dags.update(dict.fromkeys(told))
+
     def publish(self, recorded: Sequence[EventRecorded]) -> None:
         for each in recorded:
             self.happenings.append(each)
             self.board.dirty_dags.update(dict.fromkeys(each.delivered_to))
+            lulled = (dag_id for dag_id, reason in each.dropped_for if reason == UNCHANGED)
+            self.board.dirty_dags.update(dict.fromkeys(lulled))
 
     def hire(self, work: Work, code: Code | None) -> None:
         """Ask for a process: one forked from `code`, or without it the trigger process."""

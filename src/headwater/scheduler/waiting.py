@@ -78,6 +78,7 @@ def wake_overdue(turn: Turn, active: ActiveRun) -> None:
 def follow_change(turn: Turn, run: Run) -> None:
     """Have another look at whatever waits on this run: sensors, and later runs of its DAG."""
     board = turn.board
+    board.dirty_dags.update(dict.fromkeys(sorted(board.gated.get(run.id, ()))))
     for sought in (run.logical_date, run.run_id):
         if sought is not None:
             board.unjudged.update(dict.fromkeys(board.awaited.get((run.dag_id, sought), ())))

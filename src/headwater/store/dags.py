@@ -25,7 +25,7 @@ class FileState(Record, frozen=True):
 
 _DAGS = sa.select(
     *dag.c["dag_id", "file", "version_id", "is_paused", "status", "status_since"],
-    *dag.c["last_tick", "next_tick", "clock_error"],
+    *dag.c["last_tick", "next_tick", "clock_error", "round_ends"],
 )
 _ONE = _DAGS.where(dag.c.dag_id == sa.bindparam("dag_id"))
 _UPDATE = dag.update().where(dag.c.dag_id == sa.bindparam("which"))
@@ -50,6 +50,7 @@ def _values(record: Dag) -> dict[str, Any]:
         "last_tick": record.last_tick,
         "next_tick": record.next_tick,
         "clock_error": record.clock_error,
+        "round_ends": record.round_ends,
     }
 
 

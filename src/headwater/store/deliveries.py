@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from headwater.model.errors import ConflictError
 from headwater.model.events import Delivery, Event, PendingInput
 from headwater.model.partitions import Route
-from headwater.store.database import Transaction
+from headwater.model.runs import Run
+from headwater.store.database import Transaction, in_batches
 from headwater.store.events import EVENT_COLUMNS, EVENT_TABLES, event_from
 from headwater.store.schema import asset, asset_event, delivery
 
@@ -17,7 +18,7 @@ _C = delivery.c
 _WITH_EVENTS = EVENT_TABLES.join(delivery, _C.event_id == asset_event.c.id)
 _IS_PENDING = sa.and_(_C.dag_id == sa.bindparam("dag_id"), _C.state == "pending")
 _PENDING = (
-    sa.select(_C.id, _C.route, *EVENT_COLUMNS)
+    sa.select(_C.id, _C.route, _C.created_at, *EVENT_COLUMNS)
     .select_from(_WITH_EVENTS)
     .where(_IS_PENDING)
     .order_by(_C.id)
@@ -39,6 +40,17 @@ _CONSUMED = (
     .where(_C.dag_run_id == sa.bindparam("dag_run_id"))
     .order_by(asset_event.c.id)
 )
+_NEWEST = (
+    sa.select(_C.key, sa.func.max(_C.event_id).label("event_id"))
+    .join(asset_event)
+    .where(_C.dag_id == sa.bindparam("dag_id"), _C.dag_run_id.is_not(None))
+    .where(_C.key.in_(sa.bindparam("keys", expanding=True)))
+    .group_by(_C.key, asset_event.c.asset_id)
+    .subquery()
+)
+_NEWEST_TAKEN = sa.select(_NEWEST.c.key, *EVENT_COLUMNS).select_from(
+    EVENT_TABLES.join(_NEWEST, _NEWEST.c.event_id == asset_event.c.id)
+)
 
 
 def pending_inputs(tx: Transaction, dag_id: str) -> list[PendingInput]:
@@ -49,7 +61,7 @@ def pending_deliveries(tx: Transaction, dag_id: str, limit: int | None = None) -
     """Oldest first."""
     query = _PENDING if limit is None else _OLDEST_PENDING
     return [
-        Delivery(row[0], dag_id, event_from(row[2:]), route=row[1])
+        Delivery(row[0], dag_id, event_from(row[3:]), route=row[1], created_at=row[2])
         for row in tx.execute(query, {"dag_id": dag_id, "limit": limit})
     ]
 
@@ -59,8 +71,27 @@ def _change_pending(tx: Transaction, ids: Sequence[int], **values: Any) -> None:
         raise ConflictError("A delivery that was taken to be pending is not.")
 
 
-def consume_deliveries(tx: Transaction, ids: Sequence[int], dag_run_id: int, now: datetime) -> None:
-    _change_pending(tx, ids, state="consumed", dag_run_id=dag_run_id, settled_at=now)
+def consume_deliveries(
+    tx: Transaction, ids: Sequence[int], dag_run_id: int, now: datetime, key: str | None = None
+) -> None:
+    _change_pending(tx, ids, state="consumed", dag_run_id=dag_run_id, settled_at=now, key=key)
+
+
+def carry_events(tx: Transaction, events: Sequence[Event], run: Run, now: datetime) -> None:
+    """Give a correction its own deliveries of the events that an earlier run of its value took."""
+    same = {"dag_id": run.dag_id, "state": "consumed", "key": run.match_value, "dag_run_id": run.id}
+    rows = [{**same, "event_id": e.id, "created_at": now, "settled_at": now} for e in events]
+    if rows:
+        tx.execute(delivery.insert(), rows)
+
+
+def newest_taken(tx: Transaction, dag_id: str, keys: Sequence[str]) -> dict[str, list[Event]]:
+    """For each key, the newest event of each asset that a run of the DAG has taken."""
+    taken: dict[str, list[Event]] = {}
+    for some in in_batches(keys):
+        for row in tx.execute(_NEWEST_TAKEN, {"dag_id": dag_id, "keys": some}):
+            taken.setdefault(row[0], []).append(event_from(row[1:]))
+    return taken
 
 
 def drop_deliveries(tx: Transaction, ids: Sequence[int], reason: str, now: datetime) -> None:
@@ -71,14 +102,20 @@ def route_delivery(tx: Transaction, pending: Delivery, routes: Sequence[Route]) 
     """Give it the first route; each further route becomes a delivery of its own."""
     first, *others = routes
     _change_pending(tx, [pending.id], key=first.key, route=first)
-    same = {"event_id": pending.event.id, "dag_id": pending.dag_id, "state": "pending"}
+    same: dict[str, Any] = {
+        "event_id": pending.event.id,
+        "dag_id": pending.dag_id,
+        "state": "pending",
+    }
+    same["created_at"] = pending.arrived
     if others:
         tx.execute(delivery.insert(), [{**same, "key": r.key, "route": r} for r in others])
 
 
 def triggering_events(tx: Transaction, dag_run_id: int) -> list[Event]:
-    """Oldest first."""
-    return [event_from(row) for row in tx.execute(_CONSUMED, {"dag_run_id": dag_run_id})]
+    """Oldest first, each once, even if it was replayed."""
+    rows = {row[0]: row for row in tx.execute(_CONSUMED, {"dag_run_id": dag_run_id})}
+    return [event_from(row) for row in rows.values()]
 
 
 def count_dropped(tx: Transaction, dag_id: str) -> dict[str, int]:

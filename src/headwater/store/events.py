@@ -13,17 +13,14 @@ from headwater.model.events import Event, NewEvent, StoredAsset
 from headwater.model.happenings import EventRecorded
 from headwater.model.queries import GetEvents
 from headwater.model.runs import Run, TaskInstance
-from headwater.rules.conditions import pointers_to
-from headwater.rules.listening import refusal
 from headwater.store import assets
 from headwater.store.database import Transaction
+from headwater.store.listeners import deliver_event
 from headwater.store.runs import RUN_COLUMNS, run_from
 from headwater.store.schema import (
     alias_event,
     asset,
     asset_event,
-    asset_link,
-    dag,
     dag_run,
     delivery,
 )
@@ -33,6 +30,7 @@ EVENT_TABLES = asset_event.join(asset).outerjoin(dag_run, dag_run.c.id == _C.sou
 EVENT_COLUMNS = (
     *_C["id", "timestamp", "extra", "source_aliases", "partition_key", "partition_date"],
     *_C["source_dag_id", "source_run_id", "source_task_id", "source_map_index"],
+    *_C["data_date", "version", "warnings"],
     *assets.ASSET_COLUMNS,
     *RUN_COLUMNS,
 )
@@ -40,19 +38,12 @@ EVENT_COLUMNS = (
 _EVENTS = sa.select(*EVENT_COLUMNS).select_from(EVENT_TABLES)
 _BY_ID = _EVENTS.where(_C.id == sa.bindparam("id"))
 _INSERT = asset_event.insert().returning(_C.id)
-_DELIVER = delivery.insert()
-_LISTENERS = (
-    sa.select(dag.c.dag_id, dag.c.is_paused, dag.c.schedule, asset_link.c.kind)
-    .join(asset_link)
-    .where(asset_link.c.role == "schedule", asset_link.c.target == sa.bindparam("target"))
-    .order_by(dag.c.dag_id)
-)
 
 
 def event_from(row: Sequence[Any]) -> Event:
     """From the values of `EVENT_COLUMNS`."""
-    source = None if row[15] is None else run_from(row[15:])
-    values: list[Any] = [row[0], StoredAsset(*row[10:15]), *row[1:6], source, *row[6:10]]
+    source = None if row[18] is None else run_from(row[18:])
+    values: list[Any] = [row[0], StoredAsset(*row[13:18]), *row[1:6], source, *row[6:13]]
     return Event(*values)
 
 
@@ -68,7 +59,7 @@ def record_events(
     """
     subjects = [_subject(tx, new, now) for new in new_events]
     return [
-        _deliver(tx, _insert(tx, new, subject, now, source))
+        deliver_event(tx, _insert(tx, new, subject, now, source))
         for new, subject in zip(new_events, subjects, strict=True)
     ]
 
@@ -101,46 +92,15 @@ def _insert(
         "source_run_id": run and run.run_id,
         "source_task_id": task and task.task_id,
         "source_map_index": task.map_index if task else -1,
+        "data_date": new.data_date or (run.data_date if run else None),
+        "version": new.version,
+        "warnings": new.warnings,
     }
     keys = {"asset_id": subject.id, "source_aliases": aliases, "source_dag_run_id": run and run.id}
     event_id = tx.execute(_INSERT, shared | keys).scalar_one()
     if aliases:
         tx.execute(alias_event.insert(), [{"alias": a, "event_id": event_id} for a in aliases])
     return Event(event_id, subject, aliases=aliases, source_run=run, **shared)
-
-
-def _deliver(tx: Transaction, event: Event) -> EventRecorded:
-    pointers = pointers_to(event.asset.uri, event.asset.name, event.aliases)
-    wanted = {(assets.KINDS[type(pointer)], pointer.value) for pointer in pointers}
-    refusals = {
-        row.dag_id: refusal(row.schedule, row.is_paused, event)
-        for target in sorted({pointer.value for pointer in pointers})
-        for row in tx.execute(_LISTENERS, {"target": target})
-        if (row.kind, target) in wanted
-    }
-    add_deliveries(tx, [(event, dag_id, reason) for dag_id, reason in refusals.items()])
-    return EventRecorded(
-        event.timestamp,
-        event,
-        tuple(dag_id for dag_id, reason in refusals.items() if reason is None),
-        tuple((dag_id, reason) for dag_id, reason in refusals.items() if reason is not None),
-    )
-
-
-def add_deliveries(tx: Transaction, wanted: Sequence[tuple[Event, str, str | None]]) -> None:
-    """One for each (event, DAG id, refusal): pending, or dropped with the refusal as its reason."""
-    rows = [
-        {
-            "event_id": event.id,
-            "dag_id": dag_id,
-            "state": "pending" if reason is None else "dropped",
-            "reason": reason,
-            "settled_at": None if reason is None else event.timestamp,
-        }
-        for event, dag_id, reason in wanted
-    ]
-    if rows:
-        tx.execute(_DELIVER, rows)
 
 
 def get_recorded(tx: Transaction, event_id: int) -> EventRecorded:

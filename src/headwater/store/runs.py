@@ -13,14 +13,14 @@ from headwater.model.runs import Run
 from headwater.model.states import RunState, RunType
 from headwater.model.timetables import Interval
 from headwater.store.database import Transaction
-from headwater.store.schema import dag_run
+from headwater.store.schema import dag_run, run_gate
 
 _C = dag_run.c
 RUN_COLUMNS = (
     *_C["id", "dag_id", "run_id", "run_type", "state", "version_id", "run_after", "queued_at"],
     *_C["logical_date", "data_interval_start", "data_interval_end", "partition_key"],
     *_C["partition_date", "conf", "start_date", "end_date", "backfill_id", "clear_number"],
-    _C.reason,
+    *_C["reason", "data_dates", "match_value", "missing_assets", "quiet"],
 )
 
 _RUNS = sa.select(*RUN_COLUMNS)
@@ -118,11 +118,23 @@ def count_queued_runs(tx: Transaction, dag_id: str) -> dict[int | None, int]:
 def queued_runs(
     tx: Transaction, dag_id: str, backfill_id: int | None, limit: int, backwards: bool = False
 ) -> list[Run]:
-    """Those whose `run_after` has come by their queueing go first, then in order of date."""
+    """Those that no gate holds, in order of date. Any that are for later come last."""
     query = _RUNS.where(_C.state == "queued", _C.dag_id == dag_id, _C.backfill_id == backfill_id)
+    awaited = dag_run.alias()
+    gates = sa.select(run_gate).join(awaited, awaited.c.id == run_gate.c.after_run_id)
+    query = query.where(
+        ~gates.where(run_gate.c.dag_run_id == _C.id, awaited.c.state != "success").exists()
+    )
     later = sa.case((_C.run_after > _C.queued_at, _C.run_after), else_=None).asc().nulls_first()
     order = _NEWEST_FIRST if backwards else (later, _C.order_date, _C.id)
     return [run_from(row) for row in tx.execute(query.order_by(*order).limit(limit))]
+
+
+def last_missing_assets(tx: Transaction, dag_id: str) -> tuple[str, ...]:
+    """What the latest run that events started went without."""
+    kinds = [RunType.ASSET_TRIGGERED.value, RunType.DATASET_TRIGGERED.value]
+    query = sa.select(_C.missing_assets).where(_C.dag_id == dag_id, _C.run_type.in_(kinds))
+    return tx.execute(query.order_by(*_NEWEST_FIRST).limit(1)).scalar() or ()
 
 
 def previous_run(tx: Transaction, run: Run) -> Run | None:

@@ -1,5 +1,6 @@
 """The tables. `dag_run`, `task_instance`, `asset` and `asset_event` keep Airflow's column names."""
 
+from datetime import date
 from typing import Any
 
 import sqlalchemy as sa
@@ -65,6 +66,7 @@ dag = Table(
     Column("last_tick", Encoded(Tick)),
     Column("next_tick", Encoded(Tick)),
     Column("clock_error", Prose),
+    Column("round_ends", Moment),
 )
 
 asset = Table(
@@ -129,11 +131,22 @@ dag_run = Table(
     Column("backfill_id", Id, ForeignKey("backfill.id")),
     _required("clear_number", Integer),
     Column("reason", Prose),
+    _required("data_dates", Encoded(tuple[date, ...])),
+    Column("match_value", Text),
+    _required("missing_assets", Encoded(tuple[str, ...])),
+    _required("quiet", Boolean),
     Index("dag_run_name", "dag_id", "run_id", unique=True),
     Index("dag_run_logical_date", "dag_id", "logical_date", unique=True),
     Index("dag_run_order", "dag_id", "order_date", "id"),
     Index("dag_run_state", "state", "dag_id", "backfill_id", "order_date"),
     sqlite_autoincrement=True,
+)
+
+run_gate = Table(
+    "run_gate",
+    metadata,
+    Column("dag_run_id", Id, ForeignKey("dag_run.id"), primary_key=True),
+    Column("after_run_id", Id, ForeignKey("dag_run.id"), primary_key=True),
 )
 
 task_instance = Table(
@@ -209,7 +222,11 @@ asset_event = Table(
     Column("source_run_id", Text),
     Column("source_task_id", Text),
     _required("source_map_index", Integer),
+    Column("data_date", sa.Date),
+    Column("version", Text),
+    _required("warnings", Encoded(tuple[str, ...])),
     Index("asset_event_asset", "asset_id", "id"),
+    Index("asset_event_partition", "asset_id", "partition_key", "id"),
     Index("asset_event_source", "source_dag_run_id"),
     sqlite_autoincrement=True,
 )
@@ -232,6 +249,7 @@ delivery = Table(
     Column("route", Encoded(Route)),
     Column("dag_run_id", Id, ForeignKey("dag_run.id")),
     Column("reason", Prose),
+    _required("created_at", Moment),
     Column("settled_at", Moment),
     sa.CheckConstraint(
         "(state = 'pending' AND dag_run_id IS NULL AND reason IS NULL)"
@@ -240,9 +258,20 @@ delivery = Table(
         name="delivery_accounted_for",
     ),
     Index("delivery_state", "dag_id", "state", "id"),
+    Index("delivery_key", "dag_id", "key"),
     Index("delivery_run", "dag_run_id"),
     Index("delivery_event", "event_id"),
     sqlite_autoincrement=True,
+)
+
+# `key` is the matched value or partition key, or empty.
+lull = Table(
+    "lull",
+    metadata,
+    Column("dag_id", Text, ForeignKey("dag.dag_id"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("asset_id", Id, ForeignKey("asset.id"), primary_key=True),
+    _required("at", Moment),
 )
 
 # Callbacks that are owed: a run's, a deadline's (its index) or a lost task's.

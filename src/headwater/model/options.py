@@ -1,0 +1,45 @@
+"""Headwater's own options on a consumer and on an asset, however they were given."""
+
+from datetime import timedelta
+
+from headwater.model.base import Record
+
+DATA_DATE = "data_date"
+EXTRA_PREFIX = "extra."
+
+
+class CronTime(Record, frozen=True):
+    expression: str
+    zone: str = "UTC"
+
+
+class Gathering(Record, frozen=True):
+    """How a consumer's events are gathered into runs. The defaults are Airflow's behaviour."""
+
+    match: str | None = None
+    """`data_date` or `extra.<key>`: the condition is judged for each value on its own."""
+    expire_after: timedelta | None = None
+    debounce: timedelta | None = None
+    max_wait: timedelta | None = None
+    """The longest that `debounce` holds the first event."""
+    max_events: int | None = None
+    wait_until: timedelta | CronTime | None = None
+    count_skips: bool = False
+    keep_on_pause: bool = False
+
+
+class Bound(Record, frozen=True):
+    """Limits on a number in an event's extra."""
+
+    key: str
+    minimum: float | None = None
+    maximum: float | None = None
+    blocking: bool = True
+
+
+class AssetPolicy(Record, frozen=True):
+    freshness: timedelta | CronTime | None = None
+    """The longest age, or the times by which there must be a new event."""
+    bounds: tuple[Bound, ...] = ()
+    external: bool = False
+    """It is posted from outside, so no task need make it."""

@@ -1,0 +1,62 @@
+"""Sorting a DAG's pending deliveries: out go the stale and the stray, the rest into groups."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from headwater.model.definitions import Schedule
+from headwater.model.events import Delivery
+from headwater.model.options import Gathering
+from headwater.rules import gathering, run_creation
+from headwater.rules.gathering import Group
+from headwater.scheduler import routing
+from headwater.scheduler.stock import take_stock
+from headwater.scheduler.turn import Turn
+from headwater.store import deliveries, lulls
+
+_PLAIN = Gathering()
+
+
+def sort_deliveries(turn: Turn, dag_id: str, room: int) -> list[Group]:
+    """With no room for a run, they are read only if they can go stale meanwhile."""
+    schedule = turn.board.shapes[dag_id].definition.schedule
+    options = schedule.gathering
+    if room <= 0 and options.expire_after is None:
+        return []
+    pending = _drop_unusable(turn, schedule, _worth_judging(turn, dag_id, schedule, room))
+    if schedule.partitioning and routing.route_pending(turn, schedule.partitioning, pending):
+        pending = deliveries.pending_deliveries(turn.tx, dag_id)
+    stock = take_stock(turn.tx, turn.board.dags[dag_id], schedule, pending)
+    groups = gathering.groups_of(schedule, stock, turn.now)
+    if stock.lulls and any(map(gathering.is_spent, groups)) and not gathering.has_rounds(options):
+        lulls.forget_lulls(turn.tx, dag_id, None)
+    return groups
+
+
+def _worth_judging(turn: Turn, dag_id: str, schedule: Schedule, room: int) -> list[Delivery]:
+    """A long queue is read only as far as it can be used."""
+    tx, condition = turn.tx, schedule.condition
+    if schedule.partitioning or replace(schedule.gathering, keep_on_pause=False) != _PLAIN:
+        return deliveries.pending_deliveries(tx, dag_id)
+    if run_creation.takes_one_each(schedule):
+        return deliveries.pending_deliveries(tx, dag_id, room)
+    inputs = deliveries.pending_inputs(tx, dag_id)
+    met = condition is not None and run_creation.evaluate_inputs(condition, inputs).met
+    if met or run_creation.has_strays(schedule, inputs):
+        return deliveries.pending_deliveries(tx, dag_id)
+    return []
+
+
+def _drop_unusable(turn: Turn, schedule: Schedule, pending: Sequence[Delivery]) -> list[Delivery]:
+    kept: list[Delivery] = []
+    by_reason: dict[str, list[int]] = defaultdict(list)
+    for delivery, reason in run_creation.screen(schedule, pending, turn.now):
+        if reason is None:
+            kept.append(delivery)
+        else:
+            by_reason[reason].append(delivery.id)
+            turn.board.dirty_dags[delivery.dag_id] = None
+    for reason, ids in by_reason.items():
+        deliveries.drop_deliveries(turn.tx, ids, reason, turn.now)
+    return kept

@@ -1,0 +1,143 @@
+"""Making an event's deliveries, one for each DAG that listens."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from headwater.model.assets import AssetPointer, ByAlias
+from headwater.model.base import Record
+from headwater.model.definitions import Schedule
+from headwater.model.events import Event
+from headwater.model.happenings import EventRecorded
+from headwater.model.runs import Run
+from headwater.rules import listening
+from headwater.rules.conditions import pointers_to
+from headwater.store import assets, lulls
+from headwater.store.database import Transaction
+from headwater.store.schema import asset_event, asset_link, dag, delivery
+
+_LISTENERS = (
+    sa.select(asset_link.c.kind, dag.c.dag_id, dag.c.is_paused, dag.c.schedule)
+    .join_from(dag, asset_link)
+    .where(asset_link.c.role == "schedule", asset_link.c.target == sa.bindparam("target"))
+    .order_by(dag.c.dag_id)
+)
+_DELIVER = delivery.insert()
+_LAST_VERSION = (
+    sa.select(asset_event.c.version)
+    .where(
+        asset_event.c.asset_id == sa.bindparam("asset"), asset_event.c.id < sa.bindparam("event")
+    )
+    .order_by(asset_event.c.id.desc())
+    .limit(1)
+)
+_LAST_IN_PARTITION = _LAST_VERSION.where(asset_event.c.partition_key == sa.bindparam("key"))
+_LAST_OF_VALUE = _LAST_VERSION.join(delivery).where(
+    delivery.c.dag_id == sa.bindparam("dag_id"), delivery.c.key == sa.bindparam("key")
+)
+
+
+class Listener(Record, frozen=True):
+    dag_id: str
+    paused: bool
+    schedule: Schedule
+
+
+def listeners_of(tx: Transaction, pointers: Iterable[AssetPointer]) -> list[Listener]:
+    wanted = {(assets.KINDS[type(pointer)], pointer.value) for pointer in pointers}
+    found = {
+        row[1]: Listener(*row[1:])
+        for target in sorted({target for _, target in wanted})
+        for row in tx.execute(_LISTENERS, {"target": target})
+        if (row[0], target) in wanted
+    }
+    return list(found.values())
+
+
+def deliver_event(tx: Transaction, event: Event) -> EventRecorded:
+    pointers = pointers_to(event.asset.uri, event.asset.name, event.aliases)
+    return deliver_to(tx, event, listeners_of(tx, pointers), event.timestamp)
+
+
+def deliver_to(
+    tx: Transaction, event: Event, listeners: Sequence[Listener], now: datetime
+) -> EventRecorded:
+    """Each delivery is pending, or dropped at once with the rules' reason."""
+    fates: list[tuple[str, str | None, str | None]] = []
+    for listener in listeners:
+        key = _key(listener.schedule, event)
+        unchanged = _is_unchanged(tx, event, listener.dag_id, key)
+        reason = listening.refusal(listener.schedule, listener.paused, event, unchanged)
+        if reason == listening.UNCHANGED and listener.schedule.gathering.count_skips:
+            lulls.note_lull(tx, listener.dag_id, event.asset.id, key, now)
+        fates.append((listener.dag_id, key, reason))
+    _insert(tx, event, fates, now)
+    return EventRecorded(
+        now,
+        event,
+        tuple(dag_id for dag_id, _, reason in fates if reason is None),
+        tuple((dag_id, reason) for dag_id, _, reason in fates if reason is not None),
+    )
+
+
+def redeliver(tx: Transaction, event: Event, listener: Listener, now: datetime) -> None:
+    """A new pending delivery of a past event, whatever became of earlier ones. Nudge the DAG."""
+    _insert(tx, event, [(listener.dag_id, _key(listener.schedule, event), None)], now)
+
+
+def _key(schedule: Schedule, event: Event) -> str | None:
+    match = schedule.gathering.match
+    usable = match is not None and listening.unfit(schedule, event) is None
+    return listening.match_value(match, event) if match and usable else None
+
+
+def _is_unchanged(tx: Transaction, event: Event, dag_id: str, key: str | None) -> bool:
+    """Against the asset's last event: within the matched value or the partition, if any."""
+    if event.version is None:
+        return False
+    parameters = {"asset": event.asset.id, "event": event.id}
+    if key is not None:
+        last = tx.execute(_LAST_OF_VALUE, {**parameters, "dag_id": dag_id, "key": key})
+    elif event.partition_key is not None:
+        last = tx.execute(_LAST_IN_PARTITION, {**parameters, "key": event.partition_key})
+    else:
+        last = tx.execute(_LAST_VERSION, parameters)
+    return bool(last.scalar() == event.version)
+
+
+def _insert(
+    tx: Transaction,
+    event: Event,
+    fates: Sequence[tuple[str, str | None, str | None]],
+    now: datetime,
+) -> None:
+    rows = [
+        {
+            "event_id": event.id,
+            "dag_id": dag_id,
+            "state": "pending" if reason is None else "dropped",
+            "key": key,
+            "reason": reason,
+            "created_at": now,
+            "settled_at": None if reason is None else now,
+        }
+        for dag_id, key, reason in fates
+    ]
+    if rows:
+        tx.execute(_DELIVER, rows)
+
+
+def announce_lull(tx: Transaction, outlet: AssetPointer, run: Run, now: datetime) -> list[str]:
+    """A task with this outlet was skipped. Gives the DAGs that count it as nothing new."""
+    told = []
+    for asset in () if run.quiet or isinstance(outlet, ByAlias) else assets.find_assets(tx, outlet):
+        unsent = Event(0, asset, now, partition_key=run.partition_key, data_date=run.data_date)
+        for listener in listeners_of(tx, pointers_to(asset.uri, asset.name)):
+            schedule = listener.schedule
+            if schedule.gathering.count_skips and not listening.refusal(
+                schedule, listener.paused, unsent
+            ):
+                lulls.note_lull(tx, listener.dag_id, asset.id, _key(schedule, unsent), now)
+                told.append(listener.dag_id)
+    return told
