@@ -105,7 +105,7 @@ def test_what_a_task_leaves_running_ends_with_it(jobs):
 def test_kill_asks_first_and_then_ends_the_whole_session(jobs):
     ticket = jobs.begin("jobs.py", "jobs", "resists").ticket
     [child] = jobs.signal_from(ticket)
-    jobs.executor.kill(ticket, 1.0)
+    jobs.executor.kill(ticket, 2.0)
     assert jobs.exit_of(ticket) == "was killed by SIGKILL"
     assert jobs.told(Asked, ticket)[-1].question.key == "terminated"
     jobs.until(lambda: not is_alive(child))

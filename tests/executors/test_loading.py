@@ -1,4 +1,5 @@
 import codecs
+import os
 import zipfile
 
 import pytest
@@ -148,7 +149,7 @@ def test_a_broken_file_cannot_be_forked_and_is_not_told_twice(folder, file):
     assert [each.load.file for each in folder.told(Loaded)].count(file) == 1
 
 
-def test_endless_imports_time_out_at_their_line_and_hold_up_nothing(driver):
+def test_endless_imports_time_out_at_their_line(driver):
     deaf = """
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         import re; re.match('(a+)+b', 'a' * 64)
@@ -157,19 +158,24 @@ def test_endless_imports_time_out_at_their_line_and_hold_up_nothing(driver):
     endless = {"a_deaf.py": deaf, "b_child.py": child, "c_sleep.py": "x = 1\ntime.sleep(600)"}
     for file, top in endless.items():
         driver.write(file, dag_file("never", top))
-    driver.write("z_good.py", dag_file("good"))
-    driver.start(settle=False, import_timeout_seconds=3)
+    driver.start(import_timeout_seconds=2)
 
-    driver.until(lambda: driver.executor.is_settled(0.5))
-    assert driver.dag_ids("z_good.py") == ["good"]
-    driver.until(lambda: driver.executor.is_settled(float("inf")))
-
-    assert driver.told(Loaded)[0].load.file == "z_good.py"
     for file in endless:
         [error] = driver.loads[file].errors
-        assert (error.line, "timed out after 3 s" in error.message) == (4, True)
+        assert (error.line, "timed out after 2 s" in error.message) == (4, True)
     pid = int((driver.root / "dags" / "b_child.py.pid").read_text())
     driver.until(lambda: not is_alive(pid))
+
+
+def test_slow_imports_hold_up_no_other_file(driver):
+    for number in range(min(os.cpu_count(), 16)):
+        driver.write(f"slow_{number}.py", dag_file("never", "time.sleep(600)"))
+    driver.write("z_good.py", dag_file("good"))
+    driver.start(settle=False, import_timeout_seconds=600)
+    assert not driver.executor.is_settled(0.5)
+    assert driver.until(lambda: driver.dag_ids("z_good.py")) == ["good"]
+    assert driver.executor.is_settled(0)
+    assert not driver.executor.is_settled(600)
 
 
 def test_only_one_file_is_loaded_even_if_it_is_ignored(driver):
