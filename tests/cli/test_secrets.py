@@ -13,6 +13,7 @@ AWKWARD_VALUES = {
     "lookalike": '{"value": 1}',
     "quoted": '"text"',
     "padded": " x ",
+    "hash": "a #b",
     "empty": "",
 }
 
@@ -67,6 +68,8 @@ def test_yaml_does_not_rewrite_what_only_looks_like_a_number(folder):
         ("v.yaml", "a: hunter2\nb: [", "line 2 is not valid YAML"),
         ("v.yaml", "a: hunter2\na: other", "'a' is given twice"),
         ("v.env", "a=1\nhunter2", "line 2 must be written as NAME=value"),
+        ("v.env", "a=hunter2 # mine", "Put the value in quotes"),
+        ("v.env", "\n", "is empty"),
         ("v.txt", "a=hunter2", "give --file-format"),
     ],
 )
@@ -80,7 +83,7 @@ def test_a_bad_file_stores_nothing_and_is_not_quoted(stocked, folder, file, text
 
 def test_existing_keys_are_overwritten_skipped_or_refused(folder):
     invoke("variables", "set", "a", "old")
-    (folder / "v.env").write_text("# keys\r\nexport a='new'\r\nb = 2\r\n")
+    (folder / "v.env").write_text("# keys\r\nexport a='new' # changed\r\nb = 2\r\n")
     assert "already exists" in refusal("variables", "import", "v.env", "-a", "fail")
     invoke("variables", "import", "v.env", "-a", "skip")
     assert stored_variables() == {"a": "old", "b": "2"}

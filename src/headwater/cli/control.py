@@ -147,6 +147,8 @@ def _what_starts(plan: Unpausing, dry_run: bool) -> str:
         total = f"At least {total}"
     text = f"{total} {'would' if dry_run else 'will'} start"
     text += f": {'; '.join(parts)}." if parts else " now."
+    if (plan.clock_runs or 0) > 1 and dry_run:
+        text += " --from DATE skips the earlier ones."
     if plan.clock_runs is None:
         text += " Its custom timetable may ask for more."
     return text

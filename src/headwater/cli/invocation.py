@@ -17,8 +17,9 @@ import click
 
 from headwater.cli.output import Output
 from headwater.cli.values import WrittenDate
-from headwater.model.errors import InvalidError
+from headwater.model.errors import InvalidError, NotFoundError
 from headwater.model.settings import Settings
+from headwater.rules.payloads import check_text
 from headwater.rules.suggestions import did_you_mean
 
 if TYPE_CHECKING:
@@ -88,7 +89,13 @@ class Invocation:
     def store(self, *, create: bool = False) -> Iterator[Database]:
         from headwater.app.stores import open_store
 
-        database = open_store(self.settings, create=create)
+        try:
+            database = open_store(self.settings)
+        except NotFoundError:
+            if not create:
+                raise
+            database = open_store(self.settings, create=True)
+            self.out.warn(f"Made a new store at {database.label}.")
         try:
             yield database
         finally:
@@ -132,6 +139,9 @@ def invoked(handler: Handler) -> Handler:
         if as_json and output not in (None, "json"):
             raise click.UsageError(f"Give --json or --output {output}, not both.")
         out = Output("json" if as_json else output or "table")
+        for name, value in arguments.items():
+            if isinstance(value, str) and name != "file":
+                check_text(value, f"The {name.replace('_', ' ')}")
         call = Invocation(out, home, db, arguments.get("path"))
         dates = {k: call.moment(v) for k, v in arguments.items() if isinstance(v, WrittenDate)}
         handler(call, **arguments | dates)

@@ -16,6 +16,7 @@ from headwater.cli.invocation import Commands
 from headwater.cli.pools import pools
 from headwater.cli.python import python
 from headwater.cli.run import run
+from headwater.cli.streams import occupy_closed_streams
 from headwater.cli.tasks import tasks
 from headwater.cli.up import up
 from headwater.cli.variables import variables
@@ -55,5 +56,6 @@ class _Root(Commands):
 @click.version_option(package_name="headwater", message="%(version)s")
 def main() -> None:
     """A data-aware scheduler that runs Airflow DAG files unchanged."""
+    occupy_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -2,10 +2,10 @@
 
 from headwater.cli.output import Row
 from headwater.cli.wording import elapsed
-from headwater.model.assets import AllOf, AnyOf, Condition
 from headwater.model.definitions import DagDefinition, Schedule
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import TaskState
+from headwater.rules.conditions import describe_condition
 
 
 def run_row(run: Run) -> Row:
@@ -65,17 +65,8 @@ def task_rows(dag: DagDefinition) -> list[Row]:
 def schedule_text(schedule: Schedule) -> str:
     from headwater.rules.clocks import describe_timetable
 
-    parts = [describe_timetable(schedule.timetable)] if schedule.timetable else []
-    if schedule.condition:
-        parts.append(_condition_text(schedule.condition, nested=bool(parts)))
-    return (" and " if schedule.gated else " or ").join(parts) or "on request"
-
-
-def _condition_text(condition: Condition, *, nested: bool) -> str:
-    if not isinstance(condition, AllOf | AnyOf):
-        return condition.value
-    if len(condition.parts) == 1:
-        return _condition_text(condition.parts[0], nested=nested)
-    operator = " & " if isinstance(condition, AllOf) else " | "
-    text = operator.join(_condition_text(part, nested=True) for part in condition.parts)
-    return f"({text})" if nested else text
+    clock = describe_timetable(schedule.timetable) if schedule.timetable else ""
+    condition = describe_condition(schedule.condition) if schedule.condition else ""
+    if clock and condition:
+        return f"{clock} {'and' if schedule.gated else 'or'} ({condition})"
+    return clock or condition or "on request"

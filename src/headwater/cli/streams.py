@@ -3,10 +3,20 @@
 import os
 import queue
 import select
+import sys
 import threading
 
 _BACKLOG_LINES = 10_000
 _LAST_LINES_SECONDS = 2.0
+
+
+def occupy_closed_streams() -> None:
+    """Otherwise a socket or file would get a closed stream's number, and then its output."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+        name, mode = (("stdin", "r"), ("stdout", "w"), ("stderr", "w"))[descriptor]
+        setattr(sys, name, os.fdopen(descriptor, mode))
+    os.close(descriptor)
 
 
 def wants_colour(descriptor: int) -> bool:

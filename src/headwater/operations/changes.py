@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from headwater.model.base import Record
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import RunState
+from headwater.store.callbacks import call_off_deadlines
 from headwater.store.database import Transaction
 from headwater.store.nudges import Nudge, leave_nudge
 from headwater.store.runs import move_run
@@ -42,4 +43,6 @@ def apply_changes(tx: Transaction, changes: Iterable[RunChange]) -> None:
         move_instances(tx, change.moves)
         if change.after != change.before:
             move_run(tx, change.before, change.after)
+        if change.after.end_date is not None:
+            call_off_deadlines(tx, change.after.id, change.after.end_date)
         leave_nudge(tx, Nudge(change.before.dag_id, change.before.id))

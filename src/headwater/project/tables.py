@@ -1,6 +1,7 @@
 """Files of names and values, in the formats that Airflow imports and exports: JSON, YAML, env."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any
@@ -10,6 +11,9 @@ import yaml
 from headwater.model.errors import InvalidError
 
 _FORMATS = {"json": "json", "yaml": "yaml", "yml": "yaml", "env": "env"}
+_COMMENT = re.compile(r"\s#")
+_QUOTED = re.compile(r"""(['"])(.*)\1""")
+_QUOTED_THEN_COMMENT = re.compile(r"""(['"])(.*?)\1\s+#.*""")
 
 
 def format_of(name: str) -> str:
@@ -25,6 +29,8 @@ def format_of(name: str) -> str:
 
 def parse_table(text: str, form: str, source: str) -> dict[str, Any]:
     """Errors never quote the text, which may hold passwords."""
+    if not text.strip():
+        raise InvalidError(f"{source} is empty.")
     try:
         table = {"json": _parse_json, "yaml": _parse_yaml, "env": _parse_env}[form](text)
     except InvalidError as error:
@@ -109,17 +115,27 @@ def _parse_env(text: str) -> dict[str, Any]:
         name, separator, value = line.removeprefix("export ").partition("=")
         if not separator or not name.strip():
             raise InvalidError(f"line {number} must be written as NAME=value.")
-        pairs.append((name.strip(), _unquoted(value.strip())))
+        pairs.append((name.strip(), _env_value(value.strip(), number)))
     return _unique(pairs)
 
 
-def _unquoted(value: str) -> str:
-    quoted = len(value) >= 2 and value[0] == value[-1] and value[0] in "'\""
-    return value[1:-1] if quoted else value
+def _env_value(text: str, line_number: int) -> str:
+    if quoted := _QUOTED.fullmatch(text) or _QUOTED_THEN_COMMENT.fullmatch(text):
+        return quoted[2]
+    if _COMMENT.search(text):
+        # Airflow keeps it in the value, and shells do not.
+        raise InvalidError(
+            f"on line {line_number}, ' #' may begin a comment or belong to the value. "
+            "Put the value in quotes."
+        )
+    return text
 
 
 def _env_line(name: str, value: str) -> str:
-    line = f"{name}={value}\n" if value == _unquoted(value.strip()) else f"{name}='{value}'\n"
+    bare = (
+        value == value.strip() and not value.startswith(("'", '"')) and not _COMMENT.search(value)
+    )
+    line = f"{name}={value}\n" if bare else f"{name}='{value}'\n"
     if "\n" in line[:-1] or "\r" in line or _parse_env(line) != {name: value}:
         raise InvalidError(f"{name!r} cannot be written as one NAME=value line. Export as JSON.")
     return line
