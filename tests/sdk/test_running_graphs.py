@@ -75,7 +75,7 @@ def flow(day="monday"):
     parts = split()
     named(see, "keys")(parts["b"], parts)
     named(see, "absent")(parts["c"])
-    named(see, "in_text")(f"a is {parts['a']}")
+    parts >> named(see, "in_text")(f"a is {parts['a']}")
     named(see, "param")(day)
     named(see, "async")(waits())
     named(see, "undefined_key")(give(1)["nope"])
@@ -209,6 +209,7 @@ def test_taskflow_passes_values(project, seen):
 
 
 def test_mapped_instances_get_their_items(project, seen):
+    """Airflow fails the second instance of `rows`: it does not resolve an output in a dict."""
     project.write("mapping.py", PRELUDE + MAPPING)
     (run,) = project.run("mapping", code=1)
     assert unsuccessful(run) == {
