@@ -31,7 +31,8 @@ class Callback:
         target = self.target
         function: Any = pkgutil.resolve_name(target.strip()) if isinstance(target, str) else target
         if inspect.isclass(function):
-            outcome = function(**self.kwargs)(context)
+            notifier: Any = function(**self.kwargs)
+            outcome = notifier(context)
         else:
             parameters = inspect.signature(function).parameters.values()
             wanted = any(p.name == "context" or p.kind is p.VAR_KEYWORD for p in parameters)
