@@ -38,11 +38,12 @@ def _compare_structure(
 def _compare_states(
     airflow: Airflow, headwater: Headwater, dag_ids: list[str], jobs: int
 ) -> dict[str, str]:
+    known = airflow.load()
     real = airflow.run([each for each in dag_ids if each not in MUST_SUCCEED])
     for dag_id in MUST_SUCCEED.keys() & dag_ids:
-        real[dag_id] = Counter((task, -1, "success") for task in airflow.load()[dag_id].edges)
+        real[dag_id] = Counter((task, -1, "success") for task in known[dag_id].edges)
     with ThreadPoolExecutor(jobs) as pool:
-        ours = pool.map(lambda each: headwater.run(each, airflow.logical_date), dag_ids)
+        ours = pool.map(lambda each: headwater.run(each, known, airflow.logical_date), dag_ids)
         found = {each: in_states(real.get(each), next(ours)) for each in dag_ids}
     return {dag_id: text for dag_id, text in found.items() if text}
 

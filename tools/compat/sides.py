@@ -97,15 +97,26 @@ class Headwater:
         }
         return dags, {error["file"]: error["message"] for error in report["errors"]}
 
-    def run(self, dag_id: str, logical_date: str) -> States | None:
-        arguments = ["run", str(self.project / "dags"), dag_id, "--logical-date", logical_date]
-        report = self._cli(dag_id, arguments)
+    def run(self, dag_id: str, known: dict[str, Loaded], logical_date: str) -> States | None:
+        folder = self._folder_for(dag_id, known)
+        report = self._cli(dag_id, ["run", str(folder), dag_id, "--logical-date", logical_date])
         if not report or not report.get("runs"):
             return None
         return Counter(
             (task["task_id"], task["map_index"], None if task["state"] == "none" else task["state"])
             for task in report["runs"][0]["tasks"]
         )
+
+    def _folder_for(self, dag_id: str, known: dict[str, Loaded]) -> Path:
+        """Only the DAG's file and those of the DAGs that it names, so that a run starts quickly."""
+        source, folder = self.project / "dags", self.project / "runs" / dag_id / "dags"
+        text = (source / known[dag_id].file).read_text()
+        needed = {dag.file for each, dag in known.items() if each == dag_id or f'"{each}"' in text}
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns("*.py"))
+        for file in needed:
+            shutil.copy(source / file, folder / file)
+        return folder
 
     def _cli(self, name: str, arguments: list[str]) -> dict | None:
         scratch = self.project / "headwater-scratch" / name
