@@ -40,7 +40,7 @@ class Rehearsal:
         self._executor, self._lender, self._stops = executor, lender, stops
         self._listener = listener
         self._started: Counter[str] = Counter()
-        self._database = open_store(settings, create=True)
+        self._database = open_store(settings, create=True, durable=False)
         self._scheduler = Scheduler(
             settings, self._database, executor, self._answer, self._hear, unattended=False
         )

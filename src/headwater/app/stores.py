@@ -9,10 +9,10 @@ from headwater.store.database import Database
 from headwater.store.migrations import migrate
 
 
-def open_store(settings: Settings, create: bool = False) -> Database:
+def open_store(settings: Settings, create: bool = False, durable: bool = True) -> Database:
     """At the current format. Raises `NotFoundError` if there is none, unless `create`."""
     cipher = Cipher(settings.secret_key, Path(settings.home, "secret.key"))
-    database = Database(settings.db_url, cipher)
+    database = Database(settings.db_url, cipher, durable)
     if database.sqlite_file and not database.sqlite_file.exists():
         if not create:
             raise NotFoundError(

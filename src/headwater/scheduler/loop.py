@@ -49,9 +49,10 @@ class Scheduler:
         *,
         unattended: bool = True,
         clock: Callable[[], datetime] = wall_clock,
+        poll_seconds: float = _POLL_SECONDS,
     ) -> None:
         self._database, self._answer, self._listener = database, answer, listener
-        self._clock = clock
+        self._clock, self._poll_seconds = clock, poll_seconds
         self._seat: Seat | None = take_seat(database)
         self._situation = Situation(settings, executor, clock(), unattended)
         self._roster = Roster()
@@ -143,7 +144,7 @@ class Scheduler:
             return _OUTAGE_RETRY_SECONDS
         if self._board is None or self._board.is_dirty or self._ready != self._lease.ready:
             return 0.0
-        longest = _POLL_SECONDS if self.is_loaded and self._situation.unattended else 0.05
+        longest = self._poll_seconds if self.is_loaded and self._situation.unattended else 0.05
         alarms = (self._board.next_alarm(), self._roster.next_deadline())
         now = self._clock()
         return max(min([longest, *((at - now).total_seconds() for at in alarms if at)]), 0.0)

@@ -12,6 +12,7 @@ from headwater.model.definitions import DagDefinition
 from headwater.model.events import StoredAsset
 from headwater.rules.conditions import inputs_of
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import alias_event, asset, asset_event, asset_link
 
 Role = Literal["schedule", "outlet", "inlet"]
@@ -27,9 +28,9 @@ _ALIASED = (
     .where(alias_event.c.alias == sa.bindparam("value"))
 )
 _FIND = {
-    ByUri: _ASSETS.where(asset.c.uri == sa.bindparam("value")),
-    ByName: _ASSETS.where(asset.c.name == sa.bindparam("value")).limit(1),
-    ByAlias: _ASSETS.where(asset.c.id.in_(_ALIASED)),
+    ByUri: Prepared(_ASSETS.where(asset.c.uri == sa.bindparam("value"))),
+    ByName: Prepared(_ASSETS.where(asset.c.name == sa.bindparam("value")).limit(1)),
+    ByAlias: Prepared(_ASSETS.where(asset.c.id.in_(_ALIASED))),
 }
 _INSERT = asset.insert().returning(asset.c.id)
 _UNLINK = asset_link.delete().where(asset_link.c.dag_id == sa.bindparam("which"))

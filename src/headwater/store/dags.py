@@ -13,6 +13,7 @@ from headwater.model.dialects import Dialect
 from headwater.model.findings import Finding, LoadError
 from headwater.model.runs import Dag, DagStatus
 from headwater.store.database import Transaction, in_batches
+from headwater.store.prepared import Prepared
 from headwater.store.schema import dag, dag_file, dag_source, dag_version
 
 
@@ -27,8 +28,8 @@ _DAGS = sa.select(
     *dag.c["dag_id", "file", "version_id", "is_paused", "status", "status_since"],
     *dag.c["last_tick", "next_tick", "clock_error", "round_ends"],
 )
-_ONE = _DAGS.where(dag.c.dag_id == sa.bindparam("dag_id"))
-_UPDATE = dag.update().where(dag.c.dag_id == sa.bindparam("which"))
+_ONE = Prepared(_DAGS.where(dag.c.dag_id == sa.bindparam("dag_id")))
+_UPDATE = Prepared(dag.update().where(dag.c.dag_id == sa.bindparam("which")))
 _DEFINITION = sa.select(dag_version.c.definition).where(dag_version.c.id == sa.bindparam("id"))
 _VERSION = sa.select(dag_version.c.id, dag_version.c.source_digest).where(
     dag_version.c.dag_id == sa.bindparam("dag_id"), dag_version.c.digest == sa.bindparam("digest")

@@ -8,7 +8,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import sqlalchemy as sa
 
@@ -16,6 +16,7 @@ from headwater.model.base import decode, encode
 from headwater.model.errors import HeadwaterError, UnavailableError
 from headwater.store import bells
 from headwater.store.cipher import Cipher
+from headwater.store.prepared import Prepared, Rows
 
 _WRITE_LOCK = 0x48575F57
 _WAIT_SECONDS = 30
@@ -38,9 +39,20 @@ class Transaction:
         self.cipher = cipher
         self.nudged = False
 
+    @overload
+    def execute(self, statement: Prepared, parameters: Parameters | None = None) -> Rows: ...
+
+    @overload
     def execute(
         self, statement: sa.Executable, parameters: Parameters | None = None
-    ) -> "sa.CursorResult[*tuple[Any, ...]]":
+    ) -> "sa.CursorResult[*tuple[Any, ...]]": ...
+
+    def execute(
+        self, statement: Prepared | sa.Executable, parameters: Parameters | None = None
+    ) -> "Rows | sa.CursorResult[*tuple[Any, ...]]":
+        if isinstance(statement, Prepared):
+            rows = parameters if isinstance(parameters, list | tuple) else [parameters or {}]
+            return statement.run(self.connection, rows)
         return self.connection.execute(statement, parameters)
 
     def upsert(self, table: sa.Table, values: Mapping[str, Any]) -> None:
@@ -57,7 +69,8 @@ class Transaction:
 
 
 class Database:
-    def __init__(self, url: str, cipher: Cipher) -> None:
+    def __init__(self, url: str, cipher: Cipher, durable: bool = True) -> None:
+        """A SQLite store that is thrown away afterwards need not be `durable`."""
         parsed = _parse(url)
         self.cipher = cipher
         self.label = parsed.render_as_string(hide_password=True)
@@ -65,7 +78,9 @@ class Database:
         if parsed.get_backend_name() == "sqlite":
             self.sqlite_file = Path(parsed.database or "")
             self.label = str(self.sqlite_file)
-        self.engine = _sqlite_engine(parsed) if self.sqlite_file else _postgres_engine(parsed)
+            self.engine = _sqlite_engine(parsed, durable)
+        else:
+            self.engine = _postgres_engine(parsed)
 
     @contextlib.contextmanager
     def write(self) -> Iterator[Transaction]:
@@ -148,13 +163,17 @@ def _engine(url: sa.URL, **connect_args: Any) -> sa.Engine:
     )
 
 
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
+def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
     engine = _engine(url, isolation_level=None, timeout=_WAIT_SECONDS)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         # In WAL mode only FULL syncs each commit, and on macOS only fullfsync reaches the disk.
-        for pragma in ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
+        for pragma in (
+            f"synchronous={'FULL' if durable else 'OFF'}",
+            "fullfsync=ON",
+            "foreign_keys=ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

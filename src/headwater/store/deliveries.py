@@ -12,6 +12,7 @@ from headwater.model.partitions import Route
 from headwater.model.runs import Run
 from headwater.store.database import Transaction, in_batches
 from headwater.store.events import EVENT_COLUMNS, EVENT_TABLES, event_from
+from headwater.store.prepared import Prepared
 from headwater.store.schema import asset, asset_event, delivery
 
 _C = delivery.c
@@ -23,9 +24,10 @@ _PENDING = (
     .where(_IS_PENDING)
     .order_by(_C.id)
 )
-_OLDEST_PENDING = _PENDING.limit(sa.bindparam("limit"))
+_ALL_PENDING = Prepared(_PENDING)
+_OLDEST_PENDING = Prepared(_PENDING.limit(sa.bindparam("limit")))
 _INPUT = (asset.c.uri, asset.c.name, asset_event.c.source_aliases)
-_INPUTS = (
+_INPUTS = Prepared(
     sa.select(*_INPUT, sa.func.count())
     .add_columns(sa.func.min(asset_event.c.timestamp), sa.func.max(asset_event.c.timestamp))
     .select_from(delivery.join(asset_event).join(asset))
@@ -33,8 +35,8 @@ _INPUTS = (
     .group_by(*_INPUT)
     .order_by(asset.c.uri)
 )
-_SETTLE = delivery.update().where(_C.id == sa.bindparam("which"), _C.state == "pending")
-_CONSUMED = (
+_SETTLE = Prepared(delivery.update().where(_C.id == sa.bindparam("which"), _C.state == "pending"))
+_CONSUMED = Prepared(
     sa.select(*EVENT_COLUMNS)
     .select_from(_WITH_EVENTS)
     .where(_C.dag_run_id == sa.bindparam("dag_run_id"))
@@ -59,7 +61,7 @@ def pending_inputs(tx: Transaction, dag_id: str) -> list[PendingInput]:
 
 def pending_deliveries(tx: Transaction, dag_id: str, limit: int | None = None) -> list[Delivery]:
     """Oldest first."""
-    query = _PENDING if limit is None else _OLDEST_PENDING
+    query = _ALL_PENDING if limit is None else _OLDEST_PENDING
     return [
         Delivery(row[0], dag_id, event_from(row[3:]), route=row[1], created_at=row[2])
         for row in tx.execute(query, {"dag_id": dag_id, "limit": limit})

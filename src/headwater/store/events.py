@@ -16,6 +16,7 @@ from headwater.model.runs import Run, TaskInstance
 from headwater.store import assets
 from headwater.store.database import Transaction
 from headwater.store.listeners import deliver_event
+from headwater.store.prepared import Prepared
 from headwater.store.runs import RUN_COLUMNS, run_from
 from headwater.store.schema import (
     alias_event,
@@ -37,7 +38,7 @@ EVENT_COLUMNS = (
 
 _EVENTS = sa.select(*EVENT_COLUMNS).select_from(EVENT_TABLES)
 _BY_ID = _EVENTS.where(_C.id == sa.bindparam("id"))
-_INSERT = asset_event.insert().returning(_C.id)
+_INSERT = Prepared(asset_event.insert().returning(_C.id))
 
 
 def event_from(row: Sequence[Any]) -> Event:
@@ -97,7 +98,7 @@ def _insert(
         "warnings": new.warnings,
     }
     keys = {"asset_id": subject.id, "source_aliases": aliases, "source_dag_run_id": run and run.id}
-    event_id = tx.execute(_INSERT, shared | keys).scalar_one()
+    event_id = tx.execute(_INSERT, shared | keys).scalar()
     if aliases:
         tx.execute(alias_event.insert(), [{"alias": a, "event_id": event_id} for a in aliases])
     return Event(event_id, subject, aliases=aliases, source_run=run, **shared)

@@ -7,12 +7,13 @@ import sqlalchemy as sa
 from headwater.model.base import Record
 from headwater.model.errors import ConflictError
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import lease
 
 HEARTBEAT = timedelta(seconds=5)
 
 _NAME = "scheduler"
-_HOLDER = sa.select(lease.c.holder)
+_HOLDER = Prepared(sa.select(lease.c.holder))
 
 
 class Lease(Record, frozen=True):

@@ -15,15 +15,16 @@ from headwater.rules import listening
 from headwater.rules.conditions import pointers_to
 from headwater.store import assets, lulls
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import asset_event, asset_link, dag, delivery
 
-_LISTENERS = (
+_LISTENERS = Prepared(
     sa.select(asset_link.c.kind, dag.c.dag_id, dag.c.is_paused, dag.c.schedule)
     .join_from(dag, asset_link)
     .where(asset_link.c.role == "schedule", asset_link.c.target == sa.bindparam("target"))
     .order_by(dag.c.dag_id)
 )
-_DELIVER = delivery.insert()
+_DELIVER = Prepared(delivery.insert())
 _LAST_VERSION = (
     sa.select(asset_event.c.version)
     .where(

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 
 from headwater.model.base import Record
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import nudge
 
 
@@ -20,19 +21,16 @@ class Nudge(Record, frozen=True):
     connection: str | None = None
 
 
-_INSERT = nudge.insert()
-_ANY = sa.select(nudge.c.id).limit(1)
-_ALL = sa.select(*(nudge.c[name] for name in Nudge.__struct_fields__)).order_by(nudge.c.id)
-_DELETE = nudge.delete()
+_INSERT = Prepared(nudge.insert())
+_ALL = Prepared(
+    sa.select(*(nudge.c[name] for name in Nudge.__struct_fields__)).order_by(nudge.c.id)
+)
+_DELETE = Prepared(nudge.delete())
 
 
 def leave_nudge(tx: Transaction, note: Nudge) -> None:
     tx.execute(_INSERT, msgspec.structs.asdict(note))
     tx.nudged = True
-
-
-def has_nudges(tx: Transaction) -> bool:
-    return tx.execute(_ANY).first() is not None
 
 
 def take_nudges(tx: Transaction) -> list[Nudge]:

@@ -6,13 +6,16 @@ import sqlalchemy as sa
 
 from headwater.model.notices import ProcessId
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import process
 
 _HERE = process.c.hostname == sa.bindparam("host")
-_FORGET = process.delete().where(
-    _HERE, process.c.pid == sa.bindparam("which"), process.c.started == sa.bindparam("when")
+_FORGET = Prepared(
+    process.delete().where(
+        _HERE, process.c.pid == sa.bindparam("which"), process.c.started == sa.bindparam("when")
+    )
 )
-_INSERT = process.insert()
+_INSERT = Prepared(process.insert())
 
 
 def note_process(tx: Transaction, hostname: str, started: ProcessId) -> None:

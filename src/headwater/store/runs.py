@@ -13,6 +13,7 @@ from headwater.model.runs import Run
 from headwater.model.states import RunState, RunType
 from headwater.model.timetables import Interval
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import dag_run, run_gate
 
 _C = dag_run.c
@@ -25,12 +26,14 @@ RUN_COLUMNS = (
 
 _RUNS = sa.select(*RUN_COLUMNS)
 _OF_DAG = _RUNS.where(_C.dag_id == sa.bindparam("dag_id"))
-_BY_ID = _RUNS.where(_C.id == sa.bindparam("id"))
-_SAME = _OF_DAG.where(_C.run_id == sa.bindparam("run_id"))
-_SAME_DATE = _OF_DAG.where(_C.logical_date == sa.bindparam("logical_date"))
-_INSERT = dag_run.insert().returning(_C.id)
-_MOVE = dag_run.update().where(_C.id == sa.bindparam("which"), _C.state == sa.bindparam("was"))
-_QUEUED_COUNTS = (
+_BY_ID = Prepared(_RUNS.where(_C.id == sa.bindparam("id")))
+_SAME = Prepared(_OF_DAG.where(_C.run_id == sa.bindparam("run_id")))
+_SAME_DATE = Prepared(_OF_DAG.where(_C.logical_date == sa.bindparam("logical_date")))
+_INSERT = Prepared(dag_run.insert().returning(_C.id))
+_MOVE = Prepared(
+    dag_run.update().where(_C.id == sa.bindparam("which"), _C.state == sa.bindparam("was"))
+)
+_QUEUED_COUNTS = Prepared(
     sa.select(_C.backfill_id, sa.func.count())
     .where(_C.state == "queued", _C.dag_id == sa.bindparam("dag_id"))
     .group_by(_C.backfill_id)
@@ -57,18 +60,22 @@ def _values(run: Run) -> dict[str, Any]:
     }
 
 
-def _first(tx: Transaction, query: sa.Executable, **parameters: Any) -> Run | None:
+def _first(tx: Transaction, query: Prepared | sa.Executable, **parameters: Any) -> Run | None:
     row = tx.execute(query, parameters).first()
     return None if row is None else run_from(row)
 
 
 def create_run(tx: Transaction, run: Run) -> Run:
     """Only the row. `scheduler.launching.launch_run` adds all that goes with it."""
-    return msgspec.structs.replace(run, id=tx.execute(_INSERT, _values(run)).scalar_one())
+    return msgspec.structs.replace(run, id=tx.execute(_INSERT, _values(run)).scalar())
 
 
 def move_run(tx: Transaction, old: Run, new: Run) -> None:
-    changed = tx.execute(_MOVE, {"which": old.id, "was": old.state.value, **_values(new)})
+    before = _values(old)
+    # Setting a column, even to what it holds, rewrites every index on it.
+    changes = {name: value for name, value in _values(new).items() if value != before[name]}
+    changes["state"] = new.state.value
+    changed = tx.execute(_MOVE, {"which": old.id, "was": old.state.value, **changes})
     if changed.rowcount != 1:
         raise ConflictError(f"Run {old.run_id!r} of {old.dag_id!r} is no longer {old.state}.")
 

@@ -13,6 +13,7 @@ from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import TaskState, is_legal
 from headwater.model.waits import Deferral
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import deferral, rendered_fields, task_instance
 
 _C = task_instance.c
@@ -22,16 +23,29 @@ _INSTANCES = sa.select(
     *_C["result_length", "skips", "loops_again", "reason"],
 ).order_by(_C.id)
 _OF_RUN = _INSTANCES.where(_C.dag_run_id == sa.bindparam("dag_run_id"))
-_INSERT = task_instance.insert().returning(_C.id, _C.task_id, _C.iteration, _C.map_index)
-_MOVE = task_instance.update().where(
-    _C.id == sa.bindparam("which"),
-    sa.func.coalesce(_C.state, "none") == sa.bindparam("was"),
-    _C.attempt == sa.bindparam("fence"),
+_INSERT = Prepared(task_instance.insert())
+_IDS = Prepared(
+    sa.select(_C.id, _C.task_id, _C.iteration, _C.map_index).where(
+        _C.dag_run_id == sa.bindparam("dag_run_id")
+    )
 )
-_DEFERRAL = sa.select(deferral.c.sealed).where(deferral.c.task_instance_id == sa.bindparam("id"))
+_MOVE = Prepared(
+    task_instance.update().where(
+        _C.id == sa.bindparam("which"),
+        sa.func.coalesce(_C.state, "none") == sa.bindparam("was"),
+        _C.attempt == sa.bindparam("fence"),
+    )
+)
+_DEFERRAL = Prepared(
+    sa.select(deferral.c.sealed).where(deferral.c.task_instance_id == sa.bindparam("id"))
+)
 _RENDERED = sa.select(rendered_fields.c.fields).where(
     rendered_fields.c.task_instance_id == sa.bindparam("id")
 )
+_FORGET_RENDERED = Prepared(
+    rendered_fields.delete().where(rendered_fields.c.task_instance_id == sa.bindparam("id"))
+)
+_KEEP_RENDERED = Prepared(rendered_fields.insert())
 
 
 def _instance(row: Sequence[Any]) -> TaskInstance:
@@ -71,7 +85,8 @@ def create_instances(
     if not instances:
         return []
     rows = [_new_row(run, instance, tasks[instance.task_id]) for instance in instances]
-    ids = {tuple(row[1:]): row[0] for row in tx.execute(_INSERT, rows)}
+    tx.execute(_INSERT, rows)
+    ids = {tuple(row[1:]): row[0] for row in tx.execute(_IDS, {"dag_run_id": run.id})}
     return [
         msgspec.structs.replace(i, id=ids[i.task_id, i.iteration, i.map_index], dag_run_id=run.id)
         for i in instances
@@ -130,7 +145,8 @@ def keep_rendered(
     tx: Transaction, instance_id: int, fields: Mapping[str, Any], map_label: str | None
 ) -> None:
     if fields:
-        tx.upsert(rendered_fields, {"task_instance_id": instance_id, "fields": fields})
+        tx.execute(_FORGET_RENDERED, {"id": instance_id})
+        tx.execute(_KEEP_RENDERED, {"task_instance_id": instance_id, "fields": fields})
     if map_label is not None:
         same = _C.id == instance_id
         tx.execute(task_instance.update().where(same).values(rendered_map_index=map_label))

@@ -6,12 +6,13 @@ import sqlalchemy as sa
 
 from headwater.model.queries import GetXComs, XCom
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import dag_run, task_instance, xcom
 
 _OWNED = xcom.c.task_instance_id == sa.bindparam("owner")
 _FORGET = xcom.delete().where(_OWNED)
 _FORGET_KEY = _FORGET.where(xcom.c.key == sa.bindparam("which"))
-_INSERT = xcom.insert()
+_INSERT = Prepared(xcom.insert())
 _TASK = task_instance.c
 _XCOMS = (
     sa.select(_TASK.run_id, _TASK.task_id, xcom.c.key, xcom.c.value)

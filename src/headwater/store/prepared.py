@@ -1,0 +1,111 @@
+"""Statements of the hand-off path, compiled once and run on the driver's own cursor.
+
+SQLAlchemy still writes the SQL and converts the values. What is left out is its work on every
+call, which costs several times what SQLite needs for one of these statements.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+_Converter = Callable[[Any], Any] | None
+
+
+class Rows:
+    """The part of SQLAlchemy's result that the verbs use. A row has no named columns."""
+
+    __slots__ = ("_rows", "rowcount")
+
+    def __init__(self, rows: Sequence[Sequence[Any]], rowcount: int) -> None:
+        self._rows = rows
+        self.rowcount = rowcount
+
+    def __iter__(self) -> Iterator[Sequence[Any]]:
+        return iter(self._rows)
+
+    def first(self) -> Sequence[Any] | None:
+        return self._rows[0] if self._rows else None
+
+    def scalar(self) -> Any:
+        return self._rows[0][0] if self._rows else None
+
+
+class Prepared:
+    """For statements with no `IN` list of varying length. Many rows at once return none."""
+
+    def __init__(self, statement: sa.Select[*tuple[Any, ...]] | sa.UpdateBase) -> None:
+        self._statement = statement
+        self._plans: dict[tuple[str, ...], _Plan] = {}
+
+    def run(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> Rows:
+        dialect = connection.dialect
+        key = (dialect.name, *rows[0])
+        plan = self._plans.get(key)
+        if plan is None:
+            plan = self._plans[key] = _Plan(self._statement, dialect, list(rows[0]))
+        cursor = connection.connection.cursor()
+        try:
+            if len(rows) == 1:
+                cursor.execute(plan.sql, plan.bind(rows[0]))
+            else:
+                cursor.executemany(plan.sql, [plan.bind(row) for row in rows])
+            return Rows(plan.fetch(cursor), cursor.rowcount)
+        except dialect.loaded_dbapi.Error as error:
+            lost = dialect.is_disconnect(error, connection.connection, cursor)
+            if lost:
+                connection.invalidate(error)
+            raise sa.exc.DBAPIError.instance(
+                plan.sql, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost
+            ) from error
+
+
+class _Plan:
+    def __init__(
+        self,
+        statement: sa.Select[*tuple[Any, ...]] | sa.UpdateBase,
+        dialect: sa.Dialect,
+        given: list[str],
+    ) -> None:
+        compiled = statement.compile(dialect=dialect, column_keys=given)
+        assert isinstance(compiled, sa.sql.compiler.SQLCompiler)
+        binds = {name: bind for bind, name in compiled.bind_names.items()}
+        self.sql = compiled.string
+        self._dialect = dialect
+        self._names = None if compiled.positiontup is not None else list(binds)
+        self._inputs: list[tuple[str | None, Any, _Converter]] = [
+            (
+                name if binds[name].required else None,
+                binds[name].value,
+                binds[name].type.dialect_impl(dialect).bind_processor(dialect),
+            )
+            for name in compiled.positiontup or self._names or ()
+        ]
+        self._types = [column.type for column in statement.exported_columns]
+        self._outputs: list[tuple[int, Callable[[Any], Any]]] | None = None
+
+    def bind(self, row: Mapping[str, Any]) -> list[Any] | dict[str, Any]:
+        values = []
+        for name, fixed, convert in self._inputs:
+            value = fixed if name is None else row[name]
+            values.append(value if convert is None or value is None else convert(value))
+        return values if self._names is None else dict(zip(self._names, values, strict=True))
+
+    def fetch(self, cursor: Any) -> list[list[Any]]:
+        if not self._types:
+            return []
+        if self._outputs is None:
+            self._outputs = self._converters(cursor.description)
+        rows = [list(row) for row in cursor.fetchall()]
+        for row in rows:
+            for index, convert in self._outputs:
+                if row[index] is not None:
+                    row[index] = convert(row[index])
+        return rows
+
+    def _converters(self, description: Sequence[Any]) -> list[tuple[int, Callable[[Any], Any]]]:
+        found = [
+            kind.dialect_impl(self._dialect).result_processor(self._dialect, described[1])
+            for kind, described in zip(self._types, description, strict=True)
+        ]
+        return [(index, convert) for index, convert in enumerate(found) if convert is not None]
