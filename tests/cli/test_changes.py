@@ -67,6 +67,12 @@ def test_triggering_a_paused_dag_says_what_the_run_waits_for(stocked):
     assert "headwater dags unpause shop" in invoke("dags", "trigger", "shop").stderr
 
 
+def test_a_run_dated_before_every_task_says_that_it_is_empty(stocked):
+    stocked.add(replace(SHOP, tasks=(TaskDefinition("a", start_date=day(5)),)))
+    assert "has no tasks" in invoke("dags", "trigger", "shop", "-l", "2024-03-01").stderr
+    assert "has no tasks" not in invoke("dags", "trigger", "shop", "-l", "2024-03-05").stderr
+
+
 def test_unpausing_says_how_many_runs_start_and_can_skip_the_early_ones(stocked):
     stocked.add(replace(SHOP, schedule=replace(DAILY, end_date=day(10))), paused=True)
     assert "10 runs would start" in invoke("dags", "unpause", "shop", "--dry-run").stdout

@@ -11,7 +11,7 @@ from headwater.cli.invocation import Handler, Invocation, dry_run_option, invoke
 from headwater.cli.output import Row
 from headwater.cli.shapes import run_row
 from headwater.cli.values import JSON_OBJECT, MOMENT
-from headwater.cli.wording import counted, moment, some_of
+from headwater.cli.wording import counted, empty_run_note, moment, some_of
 from headwater.model.errors import ConflictError
 from headwater.model.queries import TriggerRun
 
@@ -39,6 +39,7 @@ def trigger(
 
 def start_run(call: Invocation, request: TriggerRun) -> None:
     from headwater.operations.trigger import trigger_run
+    from headwater.store.tasks import list_instances
 
     with call.writing() as tx:
         result = trigger_run(tx, request, call.now)
@@ -49,6 +50,8 @@ def start_run(call: Invocation, request: TriggerRun) -> None:
                 f"Run it again with `headwater dags clear {run.dag_id} --run-id {run.run_id}`."
             )
         call.warn_if_idle(tx, run.dag_id)
+        if not list_instances(tx, run.id):
+            call.out.warn(empty_run_note(run))
     call.out.result(run_row(run), f"Queued run {run.run_id} of {run.dag_id}.")
 
 
@@ -143,12 +146,12 @@ def _what_starts(plan: Unpausing, dry_run: bool) -> str:
     if plan.queued_runs:
         parts.append(f"{plan.queued_runs:,} already queued")
     total = counted(_unpause_row(plan, dry_run)["runs_to_start"], "run")
-    if plan.clock_runs in (None, MAX_COUNTED_TICKS):
+    if plan.clock_runs == MAX_COUNTED_TICKS:
         total = f"At least {total}"
     text = f"{total} {'would' if dry_run else 'will'} start"
     text += f": {'; '.join(parts)}." if parts else " now."
     if (plan.clock_runs or 0) > 1 and dry_run:
         text += " --from DATE skips the earlier ones."
     if plan.clock_runs is None:
-        text += " Its custom timetable may ask for more."
+        text += " Runs that its custom timetable asks for are not counted."
     return text

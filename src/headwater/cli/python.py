@@ -20,7 +20,7 @@ def python(dags: Path | None, arguments: tuple[str, ...], **flags: str | None) -
     from headwater.project.layout import is_in_dags_folder
     from headwater.project.settings import load_settings
 
-    if dags is None and arguments and Path(arguments[0]).is_file():
+    if dags is None and arguments and arguments[0].endswith(".py") and Path(arguments[0]).is_file():
         script = Path(arguments[0])
         dags = script if is_in_dags_folder(script) or not Path("dags").is_dir() else None
     sys.exit(run_python(load_settings(dags, **flags), arguments))

@@ -16,6 +16,7 @@ from headwater.cli.output import Row
 from headwater.cli.shapes import instance_row, run_row
 from headwater.cli.streams import wants_colour, write_or_drop
 from headwater.cli.values import JSON_OBJECT, MOMENT, PATTERN
+from headwater.cli.wording import empty_run_note
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import RunState
 
@@ -62,6 +63,8 @@ def run(
         mark_success=mark_success,
     )
     call.out.document({"runs": [_with_tasks(*each) for each in result.runs]})
+    for empty in (each for each, instances in result.runs if not instances):
+        call.out.warn(empty_run_note(empty))
     call.out.say()
     columns = ("dag_id", "run_id", "state", "tasks", "took")
     call.out.table([_with_counts(*each) for each in result.runs], columns)

@@ -43,6 +43,8 @@ def up(call: Invocation, dags: Path, verbose: bool, **flags: object) -> None:
     from headwater.project.settings import remember_dags_folder
 
     settings = call.settings_for(dags, **flags)
+    if not dags.is_dir():
+        call.out.warn(f"{dags} is one file; `up` runs all of {settings.runner.dags_folder}.")
     remember_dags_folder(settings, replace=False)
     with closing(BackgroundWriter(_STDOUT)) as writer:
         narrator = Narrator(writer.write, every_task=verbose, colour=wants_colour(_STDOUT))

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from headwater.model.base import utc
 from headwater.model.findings import Finding, LoadError
-from headwater.model.runs import TaskInstance
+from headwater.model.runs import Run, TaskInstance
 
 STATE_COLOURS = {
     "success": "green",
@@ -84,6 +84,13 @@ def instance_name(instance: TaskInstance) -> str:
     index = f"[{instance.map_index}]" if instance.map_index >= 0 else ""
     iteration = f" (iteration {instance.iteration})" if instance.iteration else ""
     return f"{instance.task_id}{index}{iteration}"
+
+
+def empty_run_note(run: Run) -> str:
+    text = f"Run {run.run_id} of {run.dag_id} has no tasks"
+    if run.logical_date is None:
+        return f"{text}."
+    return f"{text}: no task's start_date and end_date take in {moment(run.logical_date)}."
 
 
 def place(problem: Finding | LoadError) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from headwater.model.errors import NotFoundError
+from headwater.model.errors import InvalidError, NotFoundError
 from headwater.rules.suggestions import did_you_mean
 
 _SIGNS_OF_A_PROJECT = ("include", "plugins", "airflow.cfg", "headwater.toml")
@@ -20,6 +20,8 @@ def dags_folder_of(path: Path) -> Path:
         raise NotFoundError(f"{path} does not exist.{fix}")
     if path.is_dir():
         return path.resolve()
+    if path.suffix.lower() not in (".py", ".zip"):
+        raise InvalidError(f"{path} is not a .py or .zip file. Give one, or a folder of them.")
     folder = path.parent.resolve()
     return _enclosing_dags(folder) or folder
 
