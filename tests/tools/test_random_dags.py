@@ -51,11 +51,14 @@ ON_AIRFLOW = {
 }
 
 
+@pytest.fixture(scope="module")
+def outcomes():
+    return run_on_headwater({dag_id: dag_source(dag_id, 3) for dag_id in ON_AIRFLOW})
+
+
 @pytest.mark.parametrize("dag_id", ON_AIRFLOW)
-def test_a_generated_dag_ends_as_on_airflow(dag_id, tmp_path):
-    file = tmp_path / "generated.py"
-    file.write_text(dag_source(dag_id, 3))
-    outcome = run_on_headwater(file, dag_id)
+def test_a_generated_dag_ends_as_on_airflow(dag_id, outcomes):
+    outcome = outcomes[dag_id]
     run_state, by_state = ON_AIRFLOW[dag_id]
     assert outcome.state == run_state
     assert {place_name(place): state for place, state in outcome.tasks.items()} == {

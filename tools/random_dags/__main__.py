@@ -4,11 +4,13 @@ import argparse
 import hashlib
 import sys
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
 
 from tools.random_dags import engines
 from tools.random_dags.sources import dag_source
+
+BATCH_SIZE = 20
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -21,7 +23,6 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--count", type=int, default=300, help="how many DAGs (default 300)")
     parser.add_argument("--seed", type=int, default=1, help="which DAGs (default 1)")
-    parser.add_argument("--jobs", type=int, default=1, help="Headwater runs at once (default 1)")
     parser.add_argument(
         "--cache",
         type=Path,
@@ -43,18 +44,23 @@ def write_files(cache: Path, seed: int, count: int, major: int) -> dict[str, Pat
     return files
 
 
-def compare(files: dict[str, Path], jobs: int, version: str) -> bool:
+def on_headwater(files: dict[str, Path]) -> Iterator[tuple[str, engines.Outcome]]:
+    dag_ids = list(files)
+    for start in range(0, len(dag_ids), BATCH_SIZE):
+        batch = dag_ids[start : start + BATCH_SIZE]
+        yield from engines.run_on_headwater({d: files[d].read_text() for d in batch}).items()
+
+
+def compare(files: dict[str, Path], version: str) -> bool:
     same = 0
     states: Counter[str] = Counter()
-    with ThreadPoolExecutor(jobs) as pool:
-        outcomes = pool.map(engines.run_on_headwater, files.values(), files)
-        for file, ours in zip(files.values(), outcomes, strict=True):
-            theirs = engines.airflow_outcome(file)
-            states.update(theirs.tasks.values())
-            if found := engines.differences(theirs, ours):
-                print(file, *found, sep="\n  ", flush=True)
-            else:
-                same += 1
+    for dag_id, ours in on_headwater(files):
+        theirs = engines.airflow_outcome(files[dag_id])
+        states.update(theirs.tasks.values())
+        if found := engines.differences(theirs, ours):
+            print(files[dag_id], *found, sep="\n  ", flush=True)
+        else:
+            same += 1
     spread = ", ".join(f"{count} {state}" for state, count in states.most_common())
     print(f"{same} of {len(files)} DAGs end in the same states as on Airflow {version}.")
     print(f"They have {states.total()} task instances there: {spread}.")
@@ -67,7 +73,7 @@ def main() -> int:
     cache = arguments.cache.resolve() / version
     files = write_files(cache, arguments.seed, arguments.count, int(version.partition(".")[0]))
     engines.run_on_airflow(arguments.airflow, list(files.values()), cache)
-    return 0 if arguments.airflow_only or compare(files, arguments.jobs, version) else 1
+    return 0 if arguments.airflow_only or compare(files, version) else 1
 
 
 if __name__ == "__main__":

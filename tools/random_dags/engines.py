@@ -5,11 +5,20 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 RUN_TIMEOUT_SECONDS = 300
+
+_STARTER = """
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import DAG
+
+with DAG("starter"):
+    for dag_id in {!r}:
+        TriggerDagRunOperator(task_id=dag_id, trigger_dag_id=dag_id)
+"""
 
 Place = tuple[str, int, int]
 """Task id, loop iteration and map index."""
@@ -43,7 +52,7 @@ def run_on_airflow(python: Path, files: Sequence[Path], cache: Path) -> None:
         for file in missing:
             (dags / file.name).write_text(file.read_text())
         environment = {
-            **{name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")},
+            **_own_environment(),
             "AIRFLOW_HOME": home,
             "AIRFLOW__CORE__DAGS_FOLDER": str(dags),
             "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
@@ -62,28 +71,38 @@ def airflow_outcome(file: Path) -> Outcome:
     return Outcome(stored["state"], tasks)
 
 
-def run_on_headwater(file: Path, dag_id: str) -> Outcome:
+def run_on_headwater(sources: Mapping[str, str]) -> dict[str, Outcome]:
+    """Run DAGs, given by id, with one `headwater run` of a DAG that triggers them all."""
     with tempfile.TemporaryDirectory() as home:
-        copy = Path(home, "dags", file.name)
-        copy.parent.mkdir()
-        copy.write_text(file.read_text())
+        dags = Path(home, "dags")
+        dags.mkdir()
+        for name, source in {**sources, "starter": _STARTER.format(list(sources))}.items():
+            (dags / f"{name}.py").write_text(source)
         done = subprocess.run(
-            [sys.executable, "-m", "headwater", "run", copy, dag_id, "--json"],
-            env={**os.environ, "HEADWATER_HOME": str(Path(home, "state"))},
+            [sys.executable, "-m", "headwater", "run", dags, "starter", "--json"],
+            env={**_own_environment(), "HEADWATER_HOME": str(Path(home, "state"))},
             capture_output=True,
             text=True,
             timeout=RUN_TIMEOUT_SECONDS,
             check=False,
         )
-    try:
-        run = json.loads(done.stdout)["runs"][0]
-    except (ValueError, LookupError):
-        return Outcome(f"no run: {done.stderr.strip()[-500:]}", {})
+    runs = {run["dag_id"]: run for run in json.loads(done.stdout or "{}").get("runs", ())}
+    if missing := [dag_id for dag_id in sources if dag_id not in runs]:
+        raise RuntimeError(f"Headwater did not run {', '.join(missing)}:\n{done.stderr[-2000:]}")
+    return {dag_id: _outcome(runs[dag_id]) for dag_id in sources}
+
+
+def _outcome(run: dict) -> Outcome:
     tasks = {
         (task["task_id"], task.get("iteration", 0), task["map_index"]): task["state"] or "none"
         for task in run["tasks"]
     }
     return Outcome(run["state"], tasks)
+
+
+def _own_environment() -> dict[str, str]:
+    foreign = ("AIRFLOW", "HEADWATER_")
+    return {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
 
 
 def place_name(place: Place) -> str:
