@@ -1,13 +1,17 @@
+import json
 import sys
 import venv
 import zipfile
 from contextlib import closing
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
+import pendulum
 import pytest
 
 from headwater.sdk.hooks.subprocess import SubprocessHook
 from headwater.sdk.operators.environments import prepare_virtualenv
+from headwater.sdk.operators.isolated_child import pack, unpack
 from tests.support.played import Played
 from tests.support.project import Project
 
@@ -69,6 +73,15 @@ lines'''
     def uninstallable():
         pass
 
+    @task
+    def double(number):
+        return number * 2
+
+    @task.external_python(python=BARE, use_dill=True)
+    def total(numbers):
+        return sum(numbers)
+
+    total(double.expand(number=[1, 2]))
     values.override(params={"size": 1})(decimal.Decimal("1.5"), (1, b"x"))
     environment(), uses_global(), unsendable(threading.Lock()), exits(), uninstallable()
     branch() >> [Empty(task_id="taken"), Empty(task_id="left")]
@@ -121,6 +134,10 @@ def test_the_function_has_its_own_environment_and_the_projects_helpers(run):
     assert run.result("strings") == ["1"]
 
 
+def test_a_mapped_tasks_results_arrive_as_data(run):
+    assert run.result("total") == 6
+
+
 def test_tasks_with_the_same_requirements_share_one_environment(run):
     (one, first), (two, second) = run.result("installed"), run.result("installed__1")
 
@@ -168,3 +185,19 @@ def test_without_uv_an_environment_is_built_by_venv_and_pip(tmp_path, monkeypatc
 
     command = [python, "-c", "import tinyprice; print(tinyprice.RATE)"]
     assert SubprocessHook().run_command(command) == (0, "21")
+
+
+def test_only_what_is_not_data_goes_through_the_authors_serializer(monkeypatch):
+    sent = []
+    serializer = SimpleNamespace(
+        dumps=lambda value: sent.append(value) or b"?", loads=lambda raw: sent[0]
+    )
+    monkeypatch.setitem(sys.modules, "dill", serializer)
+    moment = pendulum.datetime(2024, 10, 27, 2, 30, tz="Europe/Paris", fold=1)
+    value = {(1, None): [{2.5}, b"\xff", moment, len]}
+
+    back = unpack(json.loads(json.dumps(pack(value, "dill"))), "dill")
+
+    assert (back, sent) == (value, [len])
+    again = back[1, None][2]
+    assert (again.isoformat(), again.timezone_name) == (moment.isoformat(), "Europe/Paris")

@@ -56,7 +56,7 @@ with DAG("sensors", max_active_tasks=64, default_args={"poke_interval": 0.05}):
         slow = how | {"poke_interval": 600}
         DateTimeSensor(task_id=f"moment-{mode}", target_time=SOON, **slow)
         WaitSensor(task_id=f"wait-{mode}", time_to_wait=dt.timedelta(seconds=1), **slow)
-        TimeDeltaSensor(task_id=f"delta-{mode}", delta=dt.timedelta(hours=1), **slow)
+        TimeDeltaSensor(task_id=f"delta-{mode}", delta=dt.timedelta(seconds=1), **slow)
         DateTimeSensor(task_id=f"far-{mode}", target_time="2999-01-01", timeout=0.5,
             soft_fail=True, **slow)
         FileSensor(task_id=f"file-{mode}", filepath=OUT + "/**/{{ ds }}.csv", recursive=True, **how)

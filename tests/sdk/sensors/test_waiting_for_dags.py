@@ -31,6 +31,7 @@ with DAG("marking", schedule=None):
 WAITERS = """
 from datetime import timedelta
 from airflow.sdk import DAG
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.providers.standard.sensors.external_task import ExternalTaskSensor as Sensor
 
 MODES = {"poke": {}, "reschedule": {"mode": "reschedule"}, "deferred": {"deferrable": True}}
@@ -95,6 +96,10 @@ with DAG("undated"):
     Sensor(task_id="same_date", external_dag_id="target")
     Sensor(task_id="date_fn", external_dag_id="target", **OK,
         execution_date_fn=lambda run_after: run_after.on(2024, 3, 1).start_of("day"))
+
+with DAG("three_days"):
+    TriggerDagRunOperator.partial(task_id="start").expand(trigger_dag_id=["marking", "marked"],
+        logical_date=["2024-03-01", "2024-03-02", "2024-03-03"])
 
 with DAG("marked"):
     Sensor(task_id="wait", external_dag_id="marking", external_task_id="mark")
@@ -192,9 +197,7 @@ def test_a_run_with_no_logical_date_needs_a_date_function(runs):
 
 def test_a_recursive_clear_reaches_the_marked_task_on_each_date(runs):
     project = runs["early"].project
-    for day in (1, 2, 3):
-        for dag_id in ("marking", "marked"):
-            Played.start(project, dag_id, f"2024-03-0{day}")
+    Played.start(project, "three_days")
     project.wait_for_runs("marked", *["success"] * 3)
 
     project.cli("tasks", "clear", "marking", "--downstream", "--yes")

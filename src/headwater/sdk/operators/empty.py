@@ -13,7 +13,8 @@ class EmptyOperator(BaseOperator):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if vars(cls).keys() & {"execute", "pre_execute", "post_execute"}:
+        steps = ("pre_execute", "execute", "post_execute")
+        if any(getattr(cls, step) is not getattr(EmptyOperator, step) for step in steps):
             cls.inert = False
 
     def execute(self, context: Context) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import inspect
 import os
 import shutil
@@ -95,7 +96,7 @@ class IsolatedPythonOperator(PythonOperator):
             args=list(self.op_args),
             kwargs=dict(self.op_kwargs),
             string_args=[str(each) for each in self.string_args],
-            serializer=self.serializer,
+            serializer=self._usable_serializer(),
         )
         env = {**(os.environ if self.inherit_env else {}), **as_environment(self.env_vars or {})}
         with self._interpreter() as python:
@@ -110,6 +111,16 @@ class IsolatedPythonOperator(PythonOperator):
 
     def on_kill(self) -> None:
         self.subprocess_hook.send_sigterm()
+
+    def _usable_serializer(self) -> str:
+        """Airflow brings dill along, so projects that ask for it often do not list it."""
+        if importlib.util.find_spec(self.serializer):
+            return self.serializer
+        self.log.warning(
+            "%s is not installed beside Headwater, so pickle carries what is not plain data.",
+            self.serializer,
+        )
+        return "pickle"
 
     def _interpreter(self) -> contextlib.AbstractContextManager[str]:
         raise NotImplementedError
@@ -166,7 +177,8 @@ class PythonVirtualenvOperator(IsolatedPythonOperator):
     def _recipe(self) -> environments.Recipe:
         texts = map(str, _listed(self.requirements))
         requirements = [line for text in texts for line in text.splitlines() if line.strip()]
-        if self.serializer != "pickle" and not self.system_site_packages:
+        needs_serializer = self.serializer != "pickle" and importlib.util.find_spec(self.serializer)
+        if needs_serializer and not self.system_site_packages:
             requirements.append(self.serializer)
         urls = _listed(self.index_urls)
         for conn_id in self.index_urls_from_connection_ids or ():

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from headwater.sdk.context import Context, explain_missing_date
 from headwater.sdk.events import AssetEvent, InletEventsAccessors
 from headwater.sdk.sensors.base import BaseSensorOperator, PokeReturnValue
 
 
+@runtime_checkable
 class AssetEventTimeBound(Protocol):
     """A moment that is known only once there is a run."""
 
@@ -91,6 +92,9 @@ class AssetEventSensor(BaseSensorOperator):
         self._check_arguments()
 
     def poke(self, context: Context) -> PokeReturnValue:
+        for name in ("after", "before"):
+            if isinstance(bound := getattr(self, name), AssetEventTimeBound):
+                setattr(self, name, bound.resolve(context))
         # A template may have rendered the only filter to None.
         self._check_arguments()
         events = InletEventsAccessors([self.asset])[self.asset].ascending(self.ascending)

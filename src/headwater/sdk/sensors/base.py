@@ -73,9 +73,9 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
             timeout = conf.getfloat(
                 "sensors", "default_timeout", fallback=_DEFAULT_TIMEOUT.total_seconds()
             )
-        self.poke_interval = self._duration("poke_interval", poke_interval).total_seconds()
-        self.timeout = self._duration("timeout", timeout).total_seconds()
-        self.max_wait = None if max_wait is None else self._duration("max_wait", max_wait)
+        self.poke_interval = self._checked_duration("poke_interval", poke_interval).total_seconds()
+        self.timeout = self._checked_duration("timeout", timeout).total_seconds()
+        self.max_wait = None if max_wait is None else self._checked_duration("max_wait", max_wait)
         self.mode = mode
         self.exponential_backoff = exponential_backoff
         self.soft_fail = soft_fail
@@ -113,18 +113,18 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
         try:
             return super().resume_execution(next_method, next_kwargs, context)
         except TaskDeferralTimeout:
-            self._fail(self._timeout_error())
+            self._fail_or_skip(self._timeout_error())
         except (AirflowSkipException, AirflowRescheduleException):
             raise
         except (AirflowException, TaskDeferralError) as error:
-            self._fail(error)
+            self._fail_or_skip(error)
 
     def _tolerating(self, poke: Callable[[], bool | PokeReturnValue]) -> bool | PokeReturnValue:
         """One poke, with its errors treated as the three `*_fail` arguments say."""
         try:
             return poke()
         except (AirflowSensorTimeout, AirflowTaskTimeout, AirflowFailException) as error:
-            self._fail(error)
+            self._fail_or_skip(error)
         except (AirflowSkipException, AirflowRescheduleException):
             raise
         except Exception as error:
@@ -132,19 +132,19 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
                 self.log.exception("The poke failed. Going on, as silent_fail is set.")
                 return False
             if self.never_fail:
-                self._fail(error)
+                self._fail_or_skip(error)
             raise
 
     def _time_out(self) -> NoReturn:
         """`never_fail` covers the errors of a poke or a trigger, and not this one."""
         if self.soft_fail:
-            self._fail(self._timeout_error())
+            self._fail_or_skip(self._timeout_error())
         raise self._timeout_error()
 
     def _timeout_error(self) -> AirflowSensorTimeout:
         return AirflowSensorTimeout(f"Sensor {self.task_id!r} timed out after {self.timeout:g} s.")
 
-    def _fail(self, error: BaseException) -> NoReturn:
+    def _fail_or_skip(self, error: BaseException) -> NoReturn:
         if self.soft_fail or self.never_fail:
             argument = "soft_fail" if self.soft_fail else "never_fail"
             raise AirflowSkipException(f"Skipped, as {argument} is set: {error}") from error
@@ -158,7 +158,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
         pause = random.uniform(ceiling / 2, ceiling)
         return min(pause, self.max_wait.total_seconds()) if self.max_wait else pause
 
-    def _duration(self, argument: str, value: object) -> timedelta:
+    def _checked_duration(self, argument: str, value: object) -> timedelta:
         duration = timedelta(seconds=value) if isinstance(value, int | float) else value
         if not isinstance(duration, timedelta) or duration < timedelta():
             raise ValueError(

@@ -90,6 +90,7 @@ class ExternalTaskSensor(BaseSensorOperator):
         self.failed_states = state_names(failed_states)
         self.execution_delta = execution_delta
         self.execution_date_fn = execution_date_fn
+        self.poll_interval = self.poke_interval
         self.check_existence = check_existence
         self.deferrable = wants_deferral(deferrable)
         self._check_states()
@@ -99,7 +100,7 @@ class ExternalTaskSensor(BaseSensorOperator):
         return links.untemplated(self.external_dag_id)
 
     def poke(self, context: Context) -> bool:
-        wait = self._sought = self._wait(context)
+        wait = self._sought = self._wait(self._get_dttm_filter(context))
         if not wait.logical_dates:
             self.log.info("execution_date_fn gave no dates, so there is nothing to wait for.")
             return True
@@ -125,7 +126,10 @@ class ExternalTaskSensor(BaseSensorOperator):
         left = timedelta(seconds=self.timeout) - _since(context["ti"].first_started)
         if left <= timedelta():
             self._time_out()
-        return self.defer(trigger=DagWaitTrigger(wait), method_name="_wake", timeout=left)
+        kwargs = {"dates": list(wait.logical_dates)}
+        return self.defer(
+            trigger=DagWaitTrigger(wait), method_name="_wake", kwargs=kwargs, timeout=left
+        )
 
     def resume_execution(
         self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context
@@ -139,19 +143,20 @@ class ExternalTaskSensor(BaseSensorOperator):
     def execute_complete(self, context: Context, event: dict[str, Any] | None = None) -> None:
         status = (event or {}).get("status", "failed")
         reason = (event or {}).get("reason", f"its status is {status}.")
-        wait = self._wait(context)
+        wait = self._sought or self._wait(self._get_dttm_filter(context))
         if not self._tolerating(lambda: self._conclude(wait, status, reason, context)):
             raise target.failure(wait, reason)
 
-    def _wake(self, context: Context, event: WaitVerdict) -> Any:
+    def _wake(self, context: Context, event: WaitVerdict, dates: list[datetime]) -> Any:
         """A subclass's `execute` is entered again, as after a reschedule, to run its rest."""
+        self._sought = self._wait(dates)
         self._woken_by = {"status": status_of(event), "reason": event.reason}
         if self.deferrable:
             return self.execute_complete(context, self._woken_by)
         return self.execute(context)
 
     def _give_up(self, context: Context) -> NoReturn:
-        for note in target.notes(self._wait(context)):
+        for note in target.notes(self._wait(self._get_dttm_filter(context))):
             self.log.warning("%s", note)
         limit = None if self.reschedule else self.execution_timeout
         if limit is not None and limit.total_seconds() < self.timeout:
@@ -170,16 +175,16 @@ class ExternalTaskSensor(BaseSensorOperator):
         if status == "skipped":
             raise AirflowSkipException(f"Skipped, as skipped_states asks: {reason}")
         if self.soft_fail:
-            self._fail(target.failure(wait, reason))
+            self._fail_or_skip(target.failure(wait, reason))
         raise target.failure(wait, reason)
 
-    def _wait(self, context: Context) -> DagWait:
+    def _wait(self, dates: Iterable[datetime]) -> DagWait:
         task_ids = self.external_task_ids or ()
         # With silent_fail a failed target is only logged, and the wait goes on.
         heeds_failure = self.soft_fail or not self.silent_fail
         return DagWait(
             str(self.external_dag_id),
-            logical_dates=tuple(dict.fromkeys(map(utc, self._get_dttm_filter(context)))),
+            logical_dates=tuple(dict.fromkeys(map(utc, dates))),
             task_ids=(task_ids,) if isinstance(task_ids, str) else tuple(map(str, task_ids)),
             group_id=self.external_task_group_id,
             allowed_states=tuple(state_names(self.allowed_states)),
