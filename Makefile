@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# Headwater starts many interpreters, and each would compile the whole package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help demo test lint bench compat
+
+help:
+	@echo "make demo     install into .venv, and play the example through the scheduler"
+	@echo "make test     run the tests        (ARGS='tests/rules -k clock' chooses some)"
+	@echo "make lint     check style, types and the layers' imports"
+	@echo "make bench    run the benchmarks   (ARGS=line chooses one)"
+	@echo "make compat   compare with real Airflow on its own example DAGs"
+
+demo: .venv/.installed
+	@$(BIN)/python examples/shop/demo.py
+
+test: .venv/.installed-dev
+	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed
+	@$(BIN)/python -m bench $(ARGS)
+
+compat: .venv/.installed-dev
+	$(BIN)/python -m tools.compat $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Headwater needs Python 3.11 or newer. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.installed

@@ -1,0 +1,1 @@
+"""What the example's DAG files share."""
