@@ -1,0 +1,1 @@
+"""Benchmarks of a real `headwater up`: `python -m bench`."""

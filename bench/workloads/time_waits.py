@@ -1,0 +1,19 @@
+"""Deferred sensors, each waiting for a moment far ahead."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.figures import Figure
+from bench.waits import measure_waits
+
+DEFINITIONS = """
+from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
+
+def wait(task_id, number):
+    moment = datetime(2200, 1, 1, tzinfo=UTC) + timedelta(minutes=number)
+    DateTimeSensorAsync(task_id=task_id, target_time=moment)
+"""
+
+
+def measure(folder: Path, scale: float) -> Iterator[Figure]:
+    return measure_waits(folder, scale, DEFINITIONS)
