@@ -11,13 +11,17 @@ from headwater.executors.import_queue import ImportQueue
 from headwater.executors.imports import ImportResult, ImportSite, Inputs
 from headwater.executors.protocol import Code
 from headwater.executors.reactor import Timer
+from headwater.executors.section_file import STEADY_SECONDS, SectionFile
 from headwater.executors.warm_parents import WarmParents
 from headwater.model.base import encode
 from headwater.model.forking import Stamp
+from headwater.model.loading import FileLoad
 from headwater.model.notices import Loaded, Removed
 from headwater.project.discovery import SUFFIXES, Discovery
+from headwater.project.settings import SETTINGS_FILE
 from headwater.project.watching import FolderWatch
 from headwater.rules.ignore_rules import IGNORE_FILE
+from headwater.rules.sections import apply_sections
 from headwater.system.stamps import is_litter, stamp_of
 
 _REMOVAL_SECONDS = 0.5
@@ -33,6 +37,8 @@ _MAX_RESTLESS_IMPORTS = 3
 @dataclass(slots=True)
 class _File:
     inputs: Inputs | None = None
+    load: FileLoad | None = None
+    """As it was imported, without the options of `headwater.toml`."""
     digest: bytes | None = None
     """Of the load last told."""
     missing_since: float | None = None
@@ -49,6 +55,7 @@ class DagFiles:
         imports: ImportQueue,
         parents: WarmParents,
         discovery: Discovery,
+        sections: SectionFile,
         *,
         watch: bool,
     ) -> None:
@@ -56,6 +63,8 @@ class DagFiles:
         self._imports = imports
         self._parents = parents
         self._discovery = discovery
+        self._sections = sections
+        self._sections_report: FileLoad | None = None
         self._files: dict[str, _File] = {}
         self._untold: set[str] = set()
         self._folders: set[str] = set()
@@ -80,12 +89,10 @@ class DagFiles:
         file = self._files.get(name)
         if file is None or (file.digest is not None and self._has_gone(result)):
             return
-        file.inputs = result.inputs
-        digest = hashlib.blake2b(encode(result.load)).digest()
-        if digest != file.digest:
-            file.digest = digest
+        file.inputs, file.load = result.inputs, result.load
+        if self._tell(file):
             self._untold.discard(name)
-            self._site.tell(Loaded(result.load))
+            self._report_on_sections()
         if self._watch is not None:
             self._plan_reload(name, file, result)
             self._follow(name, file, result.inputs)
@@ -101,6 +108,36 @@ class DagFiles:
     def close(self) -> None:
         if self._watch is not None:
             self._watch.close()
+
+    def _tell(self, file: _File) -> bool:
+        """Gives whether there was news."""
+        if file.load is None:
+            return False
+        load = apply_sections(file.load, self._sections.sections)
+        before, file.digest = file.digest, hashlib.blake2b(encode(load)).digest()
+        if file.digest != before:
+            self._site.tell(Loaded(load))
+        return file.digest != before
+
+    def _report_on_sections(self) -> None:
+        """Only when all files are in can a section be known to name nothing."""
+        if self._untold or not self._sections.covers_all:
+            return
+        before = self._sections_report
+        report = self._sections.report([each.load for each in self._files.values() if each.load])
+        self._sections_report = report
+        if before is not None and (report is None or report.file != before.file):
+            self._site.tell(Removed(before.file))
+        if report is not None and report != before:
+            self._site.tell(Loaded(report))
+
+    def _follow_sections(self) -> None:
+        if self._sections.refresh():
+            for file in self._files.values():
+                self._tell(file)
+            self._report_on_sections()
+        if self._sections.is_changing:
+            self._refresh_within(STEADY_SECONDS)
 
     def _has_gone(self, result: ImportResult) -> bool:
         path = os.path.join(self._site.settings.runner.dags_folder, result.code.file)
@@ -143,7 +180,7 @@ class DagFiles:
         if path is None or path in self._input_paths or path in self._folders:
             return True
         folder, name = os.path.split(path)
-        if name == IGNORE_FILE or os.path.islink(path):
+        if name in (IGNORE_FILE, SETTINGS_FILE) or os.path.islink(path):
             return True
         return not is_litter(name) and (
             name.endswith(SUFFIXES) or folder in self._input_paths or os.path.isdir(path)
@@ -162,6 +199,7 @@ class DagFiles:
         known = {os.path.join(root, name): seen for name, seen in scan.files.items()}
         stamp = functools.cache(lambda path: known.get(path) or stamp_of(path))
         self.reload(lambda inputs: inputs.changed(stamp))
+        self._follow_sections()
         self._aim_watch(self._watch, scan.folders, known)
         took_seconds = time.monotonic() - began
         self._refresh_within(max(_MIN_POLL_SECONDS, min(took_seconds * _POLL_TO_SCAN_RATIO, 30)))
@@ -195,9 +233,12 @@ class DagFiles:
         self._untold.discard(name)
         self._parents.retire(Code(name))
         self._site.tell(Removed(name))
+        self._report_on_sections()
 
     def _aim_watch(self, watch: FolderWatch, folders: set[str], scanned: dict[str, Stamp]) -> None:
         stamps: dict[str, Stamp] = {}
+        if self._sections.path is not None:
+            stamps[self._sections.path] = None
         for file in self._files.values():
             if file.inputs is not None:
                 stamps |= file.inputs.stamps

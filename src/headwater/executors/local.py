@@ -11,6 +11,7 @@ from headwater.executors.imports import ImportResult, ImportSite
 from headwater.executors.process import Process
 from headwater.executors.protocol import Code
 from headwater.executors.reactor import Reactor
+from headwater.executors.section_file import SectionFile
 from headwater.executors.warm_parents import MAX_AGE_SECONDS, WarmParent, WarmParents
 from headwater.executors.zygote import Zygote
 from headwater.model.errors import InvalidError
@@ -30,6 +31,7 @@ class LocalExecutor:
 
     def __init__(self, settings: Settings, *, watch: bool, only: str | None = None) -> None:
         """`only` narrows the DAGs folder to one file, whatever `.airflowignore` says of it."""
+        sections = SectionFile(settings.runner, covers_all=only is None)
         self._settings = settings
         self._notices: list[Notice] = []
         self._waiting: dict[Code, list[int]] = {}
@@ -42,7 +44,7 @@ class LocalExecutor:
         self._imports = ImportQueue(site, self._imported)
         self._parents = WarmParents(settings)
         discovery = Discovery(settings, only)
-        self._files = DagFiles(site, self._imports, self._parents, discovery, watch=watch)
+        self._files = DagFiles(site, self._imports, self._parents, discovery, sections, watch=watch)
 
     def wait(self, timeout_seconds: float, also: Collection[int] = ()) -> list[Notice]:
         deadline = time.monotonic() + timeout_seconds

@@ -3,6 +3,7 @@
 from headwater.model.base import Variant
 from headwater.model.definitions import DagDefinition
 from headwater.model.findings import Finding, LoadError
+from headwater.model.options import DagOptions
 
 
 class FileLoad(Variant, frozen=True):
@@ -19,3 +20,5 @@ class FileLoad(Variant, frozen=True):
     connections: tuple[str, ...] = ()
     used_network: bool = False
     fork_safe: bool = True
+    options: dict[str, DagOptions] = {}  # noqa: RUF012
+    """By DAG id: what the file gives, until `rules.sections` has resolved it into `dags`."""

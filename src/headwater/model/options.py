@@ -5,12 +5,28 @@ from datetime import timedelta
 from headwater.model.base import Record
 
 DATA_DATE = "data_date"
+VERSION = "version"
 EXTRA_PREFIX = "extra."
 
 
 class CronTime(Record, frozen=True):
     expression: str
     zone: str = "UTC"
+
+
+class DagOptions(Record, frozen=True):
+    """A DAG's options as they were given, before they meet its schedule. None is not given."""
+
+    match: str | None = None
+    expire_after: timedelta | None = None
+    batch: bool | None = None
+    debounce: timedelta | None = None
+    max_wait: timedelta | None = None
+    max_events: int | None = None
+    wait_until: timedelta | CronTime | None = None
+    count_skips: bool | None = None
+    on_pause: str | None = None
+    data_date_offset: timedelta | None = None
 
 
 class Gathering(Record, frozen=True):
@@ -43,3 +59,5 @@ class AssetPolicy(Record, frozen=True):
     bounds: tuple[Bound, ...] = ()
     external: bool = False
     """It is posted from outside, so no task need make it."""
+    from_extra: tuple[str, ...] = ()
+    """Which of `data_date` and `version` an event takes from the same keys of its extra."""

@@ -17,7 +17,7 @@ from headwater.rules.suggestions import did_you_mean
 
 _PREFIX = "HEADWATER_"
 _SET_FOR_RUNNERS = ("HEADWATER_RUNNER_SETTINGS", "HEADWATER_CHANNEL_FD")
-_SETTINGS_FILE = "headwater.toml"
+SETTINGS_FILE = "headwater.toml"
 _DEFAULT_HOME = ".headwater"
 _DAGS_FOLDER_NOTE = "dags-folder"
 
@@ -112,20 +112,29 @@ def _from_environment() -> Iterator[_Given]:
             yield _Given(keys[name], value, name, Path.cwd())
 
 
-def _from_file(dags_folder: Path, project_folder: Path) -> Iterator[_Given]:
+def find_settings_file(dags_folder: Path, project_folder: Path) -> Path | None:
     folders = (dags_folder, dags_folder.parent, project_folder)
-    file = next((f / _SETTINGS_FILE for f in folders if (f / _SETTINGS_FILE).is_file()), None)
-    if file is None:
-        return
+    return next((f / SETTINGS_FILE for f in folders if os.path.isfile(f / SETTINGS_FILE)), None)
+
+
+def read_settings_file(file: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise InvalidError(f"{file} is not valid TOML: {error}.") from None
-    for key, value in table.items():
-        if key not in READERS:
-            fix = did_you_mean(key, READERS, otherwise=f"The settings are {', '.join(READERS)}.")
+    known = [*READERS, "dags", "assets"]
+    for key in table:
+        if key not in known:
+            fix = did_you_mean(key, known, otherwise=f"The settings are {', '.join(READERS)}.")
             raise InvalidError(f"{file}: {key!r} is not a setting.{fix}")
-        yield _Given(key, value, f"{file}, {key}", file.parent)
+    return table
+
+
+def _from_file(dags_folder: Path, project_folder: Path) -> Iterator[_Given]:
+    if (file := find_settings_file(dags_folder, project_folder)) is not None:
+        for key, value in read_settings_file(file).items():
+            if key in READERS:
+                yield _Given(key, value, f"{file}, {key}", file.parent)
 
 
 def _from_airflow(config: AirflowConfig) -> Iterator[_Given]:

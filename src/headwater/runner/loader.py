@@ -19,6 +19,7 @@ from headwater.model.errors import InvalidError
 from headwater.model.findings import Finding, LoadError
 from headwater.model.forking import Stamp
 from headwater.model.loading import FileLoad
+from headwater.model.options import DagOptions
 from headwater.model.queries import GetDialects
 from headwater.model.settings import RunnerSettings
 from headwater.runner import project_imports
@@ -29,6 +30,7 @@ from headwater.sdk.dag import DAG
 from headwater.sdk.describe import describe
 from headwater.sdk.scopes import DagContext
 
+_NONE = DagOptions()
 _SAVE_SECONDS = 0.3
 """How long a file may be missing while an editor replaces it."""
 
@@ -58,6 +60,7 @@ def load_file(file: str, settings: RunnerSettings, source: str | None = None) ->
         source=loading.source or "",
         opened=tuple(stamps),
         used_network=footprint.used_network,
+        options={name: o for name, dag in loading.dags.items() if (o := dag.when_options) != _NONE},
     )
     return LoadedFile(load, loading.dags, stamps)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from headwater.model.assets import ByName
 from headwater.model.queries import GetAssets
+from headwater.rules.asset_options import KEYS
 from headwater.sdk import channel
 from headwater.sdk.assets import Asset, AssetAll, AssetWatcher, BaseAsset
 from headwater.sdk.dag import DAG
@@ -123,9 +124,11 @@ class asset(_DagMaker):
     ) -> None:
         if function is not None or "schedule" not in dag_arguments:
             raise TypeError("@asset needs a schedule, as in @asset(schedule='@daily') or None.")
+        options = {key: dag_arguments.pop(key) for key in KEYS if key in dag_arguments}
         super().__init__(**dag_arguments)
         self._name, self._uri = name, uri
         self._details: dict[str, Any] = {"group": group, "extra": extra, "watchers": watchers}
+        self._details |= options
 
     def __call__(self, function: Callable[..., Any]) -> Asset:
         made = Asset(self._name or function.__name__, self._uri, **self._details)

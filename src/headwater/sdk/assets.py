@@ -1,5 +1,6 @@
 """Assets as authors write them, and the conditions that `&` and `|` make of them."""
 
+import inspect
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,6 +20,9 @@ from headwater.model.assets import (
 )
 from headwater.model.events import StoredAsset
 from headwater.model.limits import MAX_EXTRA_BYTES
+from headwater.model.options import AssetPolicy
+from headwater.rules import asset_options
+from headwater.rules.option_values import check_keys, naming
 from headwater.rules.uris import check_identifier, drops_password, normalise_uri
 from headwater.sdk import findings
 
@@ -99,7 +103,9 @@ class Asset(BaseAsset):
         extra: Mapping[str, Any] | None = None,
         watchers: Iterable[AssetWatcher] | None = None,
         access_control: AssetAccessControl | None = None,
+        **options: object,
     ) -> None:
+        """`options` are Headwater's own, such as `freshness` and `min`."""
         if isinstance(uri, Mapping):
             # Airflow 2's order is Dataset(uri, extra).
             uri, extra = None, uri
@@ -111,6 +117,7 @@ class Asset(BaseAsset):
             raise TypeError(f"The extra of asset {self.name!r} must be a dict, not {extra!r}.")
         self.extra = dict(extra or {})
         self.watchers = list(watchers or ())
+        self.policy = _policy(self.name, options)
         self.access_control = access_control or AssetAccessControl()
         self._place = findings.author_place()
         if self.access_control != AssetAccessControl():
@@ -132,7 +139,7 @@ class Asset(BaseAsset):
         # It was checked on its way into the store, and a run may hold thousands of events.
         asset = Asset.__new__(Asset)
         asset.name, asset.uri, asset.group = stored.name, stored.uri, stored.group
-        asset.extra, asset.watchers = dict(stored.extra), []
+        asset.extra, asset.watchers, asset.policy = dict(stored.extra), [], AssetPolicy()
         asset.access_control, asset._place = AssetAccessControl(), findings.Place()
         return asset
 
@@ -154,6 +161,7 @@ class Asset(BaseAsset):
             extra=self._plain_extra(),
             watchers=tuple(self._watcher(watcher) for watcher in self.watchers),
             line=self._place.line,
+            policy=self.policy,
         )
 
     def _watcher(self, watcher: object) -> Watcher:
@@ -194,6 +202,14 @@ class Asset(BaseAsset):
 
 class Model(Asset):
     asset_type: ClassVar[str] = "model"
+
+
+def _policy(name: str, options: Mapping[str, object]) -> AssetPolicy:
+    if not options:
+        return AssetPolicy()
+    with naming(f"Asset {name!r}"):
+        check_keys(options, [*inspect.signature(Asset).parameters][:-1] + [*asset_options.KEYS])
+        return asset_options.with_asset_options(AssetPolicy(), options)
 
 
 def _name_and_uri(name: object, uri: object) -> tuple[str, str]:
@@ -338,36 +354,6 @@ class AssetAll(AssetBooleanCondition):
     @property
     def requires_batching(self) -> bool:
         return len(set(self.objects)) > 1 or super().requires_batching
-
-
-class Metadata:
-    """Yielded by a task to give the event on one of its outlets an `extra`."""
-
-    def __init__(
-        self,
-        asset: BaseAsset | str | None = None,
-        extra: dict[str, Any] | None = None,
-        alias: AssetAlias | str | None = None,
-        *,
-        target: BaseAsset | str | None = None,
-    ) -> None:
-        subject = target if asset is None else asset
-        if not isinstance(subject, BaseAsset | str):
-            raise TypeError("Metadata needs the asset first, as in Metadata(asset, {'rows': 3}).")
-        self.asset = Asset(subject) if isinstance(subject, str) else subject
-        self.extra = {} if extra is None else extra
-        self.alias = AssetAlias(alias) if isinstance(alias, str) else alias
-
-    @property
-    def uri(self) -> str:
-        return self.asset.pointer.value
-
-    @property
-    def alias_name(self) -> str | None:
-        return self.alias.name if self.alias else None
-
-    def __repr__(self) -> str:
-        return f"Metadata(asset={self.asset!r}, extra={self.extra!r}, alias={self.alias!r})"
 
 
 def report_outlet_extra(outlet: object, dag_id: str | None = None) -> None:

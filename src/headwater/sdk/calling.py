@@ -7,8 +7,8 @@ from datetime import datetime
 from types import SimpleNamespace
 from typing import Any, Self
 
-from headwater.sdk.assets import Metadata
 from headwater.sdk.context import Context, NoLogicalDateError, explain_missing_date
+from headwater.sdk.metadata import Metadata
 
 _KIND = inspect.Parameter
 _POSITIONAL = (_KIND.POSITIONAL_ONLY, _KIND.POSITIONAL_OR_KEYWORD)

@@ -13,6 +13,9 @@ from typing import Any, Self
 import jinja2
 
 from headwater.model.dialects import Dialect
+from headwater.model.options import DagOptions
+from headwater.rules.dag_options import overlaid, read_dag_options
+from headwater.rules.option_values import naming
 from headwater.sdk import configured, registry, schedules, templating, timezone, validation
 from headwater.sdk.dag_history import DagHistory
 from headwater.sdk.deadlines import supported_alerts
@@ -25,6 +28,7 @@ from headwater.sdk.resolving import NOTSET
 from headwater.sdk.schedules import NOT_GIVEN
 from headwater.sdk.scopes import DagContext
 from headwater.sdk.task_graph import TaskGraph
+from headwater.sdk.when import options_of, without_options
 from headwater.sdk.xcom_arg import PlainXComArg
 
 WITHOUT_EFFECT = (
@@ -88,6 +92,7 @@ class DAG(TaskGraph, DagHistory, LoggingMixin):
         doc_md: str | None = None,
         tags: Iterable[str] | None = None,
         owner_links: Mapping[str, str] | None = None,
+        data_date_offset: str | timedelta | None = None,
         **others: Any,
     ) -> None:
         self.dag_id = checked_id("DAG", dag_id)
@@ -126,6 +131,8 @@ class DAG(TaskGraph, DagHistory, LoggingMixin):
         self.doc_md = _read_if_file(doc_md)
         self._tags = [tags] if isinstance(tags, str) else list(tags or ())
         self.owner_links = dict(owner_links or {})
+        with naming(f"DAG {self.dag_id!r}"):
+            self._own_options = read_dag_options({"data_date_offset": data_date_offset})
         super().__init__()
 
     def _keep_without_effect(self, others: Mapping[str, Any]) -> None:
@@ -214,13 +221,17 @@ class DAG(TaskGraph, DagHistory, LoggingMixin):
     def schedule(self) -> Any:
         if self.schedule_argument is NOT_GIVEN:
             return schedules.meaning_of(self.dialect).default_schedule
-        return self.schedule_argument
+        return without_options(self.schedule_argument)
 
     @schedule.setter
     def schedule(self, schedule: Any) -> None:
         self.schedule_argument = schedule
 
     schedule_interval = schedule
+
+    @property
+    def when_options(self) -> DagOptions:
+        return overlaid(options_of(self.schedule_argument), self._own_options)
 
     @property
     def timetable(self) -> Any:

@@ -6,7 +6,7 @@ _NAMES_BY_MODULE = {
     ".runner.dagbag": "DagBag",
     "asset_decorator": "asset",
     "assets": """Asset AssetAccessControl AssetAlias AssetAll AssetAny AssetNameRef AssetRef
-        AssetUniqueKey AssetUriRef AssetWatcher BaseAsset Metadata Model""",
+        AssetUniqueKey AssetUriRef AssetWatcher BaseAsset Model""",
     "calling": """ExecutionCallableRunner KeywordParameters context_to_airflow_vars determine_kwargs
         make_kwargs_callable""",
     "classes": "import_string",
@@ -42,6 +42,7 @@ _NAMES_BY_MODULE = {
     "loops": "LoopDecision",
     "mapping": "MappedOperator OperatorPartial",
     "masking": "mask_secret redact",
+    "metadata": "Metadata file_version",
     "nodes": "DAGNode",
     "notifiers": "BaseNotifier",
     "operator": "BaseAsyncOperator BaseOperator",
@@ -110,6 +111,7 @@ _NAMES_BY_MODULE = {
     "variables": "Variable",
     "versions": "AIRFLOW_VERSION SDK_VERSION STANDARD_PROVIDER_VERSION",
     "weights": "PriorityWeightStrategy",
+    "when": "When",
     "wiring": "chain chain_linear cross_downstream",
     "xcom_arg": "PlainXComArg XComArg",
     "xcom_lookup": "XCom",

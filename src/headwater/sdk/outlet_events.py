@@ -10,9 +10,10 @@ from headwater.model.assets import AssetPointer, ByAlias
 from headwater.model.events import NewEvent
 from headwater.model.limits import MAX_EXTRA_BYTES, MAX_PARTITION_KEY_CHARS
 from headwater.model.runs import Run
-from headwater.sdk.assets import Asset, Metadata
+from headwater.sdk.assets import Asset
 from headwater.sdk.json_values import plain_json
 from headwater.sdk.logs import task_logger
+from headwater.sdk.metadata import Metadata
 from headwater.sdk.pointers import LookupByName, declared_pointer, lineage, pointer_of
 
 

@@ -19,6 +19,7 @@ from headwater.sdk.partitions.describe import describe_mapper
 from headwater.sdk.timetables.base import Timetable, instant
 from headwater.sdk.timetables.describe import clock_of, describe_clock, overrides
 from headwater.sdk.timezone import as_zone, utcnow, zone_name
+from headwater.sdk.when import without_options
 
 
 class _NotGiven(Enum):
@@ -36,7 +37,7 @@ def meaning_of(dialect: Dialect) -> dialects.Meaning:
 
 
 def timetable_of(schedule: object, dialect: Dialect, timezone: str | tzinfo | None) -> Timetable:
-    meaning = meaning_of(dialect)
+    meaning, schedule = meaning_of(dialect), without_options(schedule)
     if schedule is NOT_GIVEN:
         schedule = meaning.default_schedule
     if schedule is None:

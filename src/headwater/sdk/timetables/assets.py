@@ -15,12 +15,14 @@ from headwater.sdk.timetables.base import (
     TimeRestriction,
     Timetable,
 )
+from headwater.sdk.when import When, options_of, without_options
 
-Assets = BaseAsset | Iterable[BaseAsset]
+Assets = BaseAsset | Iterable[BaseAsset] | When
 
 
-def condition_of(assets: Assets | None) -> BaseAsset:
+def condition_of(given: Assets | None) -> BaseAsset:
     """A list means all of its members."""
+    assets = without_options(given)
     if isinstance(assets, BaseAsset):
         return assets
     if isinstance(assets, str) or not isinstance(assets, Iterable):
@@ -50,6 +52,7 @@ class AssetTriggeredTimetable(BuiltInTimetable):
         if (assets is None) == (datasets is None):
             raise TypeError(f"{type(self).__name__} needs assets= (or datasets=), given once.")
         self.asset_condition = condition_of(datasets if assets is None else assets)
+        self.when_options = options_of(datasets if assets is None else assets)
         self.dataset_condition = self.asset_condition
         self.batch_asset_events = batch_asset_events
 
@@ -147,6 +150,7 @@ class AssetAndTimeSchedule(ClockWrapper):
 
     def __init__(self, *, timetable: Timetable, assets: Assets) -> None:
         self.asset_condition = condition_of(assets)
+        self.when_options = options_of(assets)
         self._wrap(timetable)
 
     @property

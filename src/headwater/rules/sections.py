@@ -1,0 +1,110 @@
+"""The `[dags]` and `[assets]` sections of `headwater.toml`, laid over what DAG files say."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from headwater.model.assets import AssetDefinition
+from headwater.model.base import Record
+from headwater.model.definitions import DagDefinition
+from headwater.model.errors import InvalidError
+from headwater.model.findings import Finding, LoadError
+from headwater.model.loading import FileLoad
+from headwater.model.options import AssetPolicy, DagOptions
+from headwater.rules import asset_options, dag_options
+from headwater.rules.option_values import naming
+from headwater.rules.suggestions import nearest
+from headwater.rules.uris import normalise_uri
+
+_NONE = DagOptions()
+
+
+class Sections(Record, frozen=True):
+    dags: Mapping[str, DagOptions] = {}
+    assets: Mapping[str, Mapping[str, object]] = {}
+    """By normalised URI. They have been checked, and are read again over each asset's own."""
+
+
+def sections_of(table: Mapping[str, Any]) -> Sections:
+    dags: dict[str, DagOptions] = {}
+    assets: dict[str, Mapping[str, object]] = {}
+    for dag_id, given in _tables(table, "dags", dag_options.KEYS):
+        with naming(f'[dags."{dag_id}"]'):
+            dags[dag_id] = dag_options.read_dag_options(given)
+    for written, given in _tables(table, "assets", asset_options.KEYS):
+        with naming(f'[assets."{written}"]'):
+            asset_options.with_asset_options(AssetPolicy(), given)
+            if assets.setdefault(uri := _normal(written), given) is not given:
+                raise InvalidError(f"an earlier section is about {uri!r} too. Join the two.")
+    return Sections(dags, assets)
+
+
+def _normal(uri: str) -> str:
+    try:
+        return normalise_uri(uri)
+    except ValueError as error:
+        raise InvalidError(str(error)) from None
+
+
+def _tables(
+    table: Mapping[str, Any], kind: str, keys: Collection[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    sections = table.get(kind, {})
+    if not isinstance(sections, dict) or not all(isinstance(s, dict) for s in sections.values()):
+        raise InvalidError(f'options belong in sections of their own, written [{kind}."<name>"].')
+    for name, given in sections.items():
+        for key, value in given.items():
+            if isinstance(value, dict) and nearest(key, keys) is None:
+                raise InvalidError(f'a name with a dot needs quotes: [{kind}."{name}.{key}"].')
+        yield name, given
+
+
+def apply_sections(load: FileLoad, sections: Sections) -> FileLoad:
+    """Resolves each DAG's options, Python's and the sections'. A contradiction is a load error."""
+    if not (load.options or sections.dags or sections.assets):
+        return load
+    dags, errors = [], list(load.errors)
+    for dag in load.dags:
+        try:
+            dags.append(_resolved(dag, load.options.get(dag.dag_id, _NONE), sections))
+        except InvalidError as error:
+            where = ", with its section in headwater.toml" if dag.dag_id in sections.dags else ""
+            message = f"DAG {dag.dag_id!r}{where}: {error}"
+            errors.append(LoadError(load.file, message, dag.line, dag_id=dag.dag_id))
+    return replace(load, dags=tuple(dags), errors=tuple(errors), options={})
+
+
+def _resolved(dag: DagDefinition, own: DagOptions, sections: Sections) -> DagDefinition:
+    options = dag_options.overlaid(own, sections.dags.get(dag.dag_id, _NONE))
+    return replace(
+        dag,
+        schedule=dag_options.with_dag_options(dag.schedule, options),
+        assets=tuple(_with_section(asset, sections) for asset in dag.assets),
+    )
+
+
+def _with_section(asset: AssetDefinition, sections: Sections) -> AssetDefinition:
+    if (given := sections.assets.get(asset.uri)) is None:
+        return asset
+    with naming(f"asset {asset.uri!r}, with its section in headwater.toml"):
+        return replace(asset, policy=asset_options.with_asset_options(asset.policy, given))
+
+
+def unknown_sections(sections: Sections, loads: Collection[FileLoad]) -> Iterator[Finding]:
+    """A name that is written in a file that does not load may be right, and is let pass."""
+    dags = [dag for load in loads for dag in load.dags]
+    broken = [load.source for load in loads if load.errors]
+    dag_ids = {dag.dag_id: dag.dag_id for dag in dags}
+    uris = {asset.uri: asset.uri for dag in dags for asset in dag.assets}
+    uris |= {a.name: a.uri for dag in dags for a in dag.assets if a.name not in uris}
+    for kind, named, known in (("dags", sections.dags, dag_ids), ("assets", sections.assets, uris)):
+        for name in named:
+            if known.get(name) != name and not any(name in source for source in broken):
+                guess = nearest(name, known)
+                what = "a DAG" if kind == "dags" else "an asset's URI"
+                yield Finding(
+                    "unknown-section",
+                    f'[{kind}."{name}"] does nothing: it is not {what} in any DAG file.',
+                    f"Did you mean {known[guess]!r}?" if guess else "Correct it or remove it.",
+                )
