@@ -23,6 +23,10 @@ class CheckResult(Record, frozen=True):
 
 
 def check(settings: Settings, only: str | None = None) -> CheckResult:
+    return _sum_up(load_files(settings, only))
+
+
+def load_files(settings: Settings, only: str | None = None) -> list[FileLoad]:
     lender = Lender(settings)
     loads: dict[str, FileLoad] = {}
     with closing(LocalExecutor(settings, watch=False, only=only)) as executor:
@@ -32,7 +36,7 @@ def check(settings: Settings, only: str | None = None) -> CheckResult:
                     loads[notice.load.file] = notice.load
                 elif isinstance(notice, Asked):
                     lend(lender, notice)
-    return _sum_up([loads[file] for file in sorted(loads)])
+    return [loads[file] for file in sorted(loads)]
 
 
 def lend(lender: Lender, asked: Asked) -> None:

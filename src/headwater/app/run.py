@@ -28,8 +28,10 @@ class RunResult(Record, frozen=True):
 class _Pretending(LocalExecutor):
     """Tasks whose id matches the pattern succeed without being run."""
 
-    def __init__(self, settings: Settings, pattern: re.Pattern[str] | None) -> None:
-        super().__init__(settings, watch=False)
+    def __init__(
+        self, settings: Settings, only: str | None, pattern: re.Pattern[str] | None
+    ) -> None:
+        super().__init__(settings, watch=False, only=only)
         self._pattern = pattern
 
     def wait(self, timeout_seconds: float, also: Collection[int] = ()) -> list[Notice]:
@@ -56,13 +58,14 @@ def run_once(
     conf: dict[str, Any],
     logical_date: datetime | None,
     listener: Callable[[Happening], None],
+    only: str | None = None,
     mark_success: re.Pattern[str] | None = None,
 ) -> RunResult:
     with ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="headwater-run-"))
         scratch = replace(settings, home=home, db_url=f"sqlite:///{home}/headwater.db")
         stops = stack.enter_context(stop_requests())
-        executor = stack.enter_context(closing(_Pretending(scratch, mark_success)))
+        executor = stack.enter_context(closing(_Pretending(scratch, only, mark_success)))
         # Imported only now, so that the runner's own imports go on meanwhile on another core.
         from headwater.app.rehearsal import Rehearsal
 

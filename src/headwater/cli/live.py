@@ -33,6 +33,7 @@ class Narrator:
         self._colour = colour
         self._problems_by_file: dict[str, object] = {}
         self.announce_loads = False
+        self.stamp: Callable[[datetime], str] = lambda at: f"{at.astimezone():%H:%M:%S.%f}"[:-3]
 
     def __call__(self, happening: happenings.Happening) -> None:
         match happening:
@@ -57,7 +58,7 @@ class Narrator:
             self._line(at, "note", "yellow", text)
 
     def _line(self, at: datetime, label: str, colour: str | None, text: str) -> None:
-        clock, label = f"{at.astimezone():%H:%M:%S.%f}"[:-3], label.ljust(8)
+        clock, label = self.stamp(at), label.ljust(8)
         if self._colour:
             clock, label = click.style(clock, dim=True), click.style(label, fg=colour)
         self._write(f"{clock} {label}  {inert(one_line(text, 1200))}\n")

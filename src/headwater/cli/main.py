@@ -16,6 +16,7 @@ from headwater.cli.invocation import Commands
 from headwater.cli.pools import pools
 from headwater.cli.python import python
 from headwater.cli.run import run
+from headwater.cli.simulate import simulate
 from headwater.cli.streams import occupy_closed_streams
 from headwater.cli.tasks import tasks
 from headwater.cli.up import up
@@ -40,6 +41,7 @@ class _Root(Commands):
         run,
         check,
         why,
+        simulate,
         dags,
         tasks,
         backfill,

@@ -49,6 +49,7 @@ def run(
     It uses a scratch store, with nothing paused and no clock runs. Exits with 1 if a run fails.
     """
     from headwater.app.run import run_once
+    from headwater.project.layout import is_in_dags_folder, only_file
 
     settings = call.settings_for(path, **flags)
     descriptor = 2 if call.out.for_programs else 1
@@ -60,6 +61,7 @@ def run(
         conf=conf or {},
         logical_date=logical_date,
         listener=narrator,
+        only=None if is_in_dags_folder(path) else only_file(path),
         mark_success=mark_success,
     )
     call.out.document({"runs": [_with_tasks(*each) for each in result.runs]})

@@ -11,6 +11,7 @@ from headwater.model.options import Gathering
 from headwater.model.partitions import Partitioning
 from headwater.model.states import TriggerRule
 from headwater.model.timetables import Timetable
+from headwater.model.waits import DagWait
 
 DEFAULT_POOL = "default_pool"
 
@@ -58,6 +59,22 @@ class TaskLink(Record, frozen=True):
     recursion_depth: int = 10
 
 
+class SensorLink(Variant, frozen=True):
+    """What an `ExternalTaskSensor` waits for, as far as that is known without running it."""
+
+    wait: DagWait
+    """Without its dates."""
+    delta: timedelta | None = timedelta()
+    """None if a function gives the dates."""
+    timeout: timedelta = timedelta(days=7)
+    soft_fail: bool = False
+
+
+class TriggerLink(Variant, frozen=True):
+    dag_id: str
+    waits: bool = False
+
+
 class TaskDefinition(Record, frozen=True):
     task_id: str
     operator: str = ""
@@ -93,6 +110,7 @@ class TaskDefinition(Record, frozen=True):
     marks: TaskLink | None = None
     linked_dag_id: str | None = None
     """The DAG that it waits for or triggers, if that is not templated."""
+    link: SensorLink | TriggerLink | None = None
     is_result: bool = False
     """Its return value is the run's result."""
     owner: str = ""

@@ -12,9 +12,9 @@ from headwater.store import assets, dags, deliveries, events, runs, secrets, sta
 from headwater.store.database import Transaction
 
 
-def answer(tx: Transaction, query: q.AnyQuery) -> object:
+def answer(tx: Transaction, query: q.AnyQuery, now: datetime | None = None) -> object:
     """Needs a write transaction only for the queries that change something."""
-    now = datetime.now(UTC)
+    now = now or datetime.now(UTC)
     match query:
         case q.GetVariable() | q.ListVariableKeys() | q.SetVariable() | q.GetConnection():
             return _about_secrets(tx, query)

@@ -36,6 +36,16 @@ def last_tick_before(
     return last
 
 
+def last_tick_due_before(schedule: Schedule, moment: datetime) -> Tick | None:
+    """The latest tick that a DAG which is up to date at `moment` has had."""
+    last = None
+    for tick in ticks_after(replace(schedule, catchup_clock=False), None, moment):
+        if tick.run_after >= moment:
+            break
+        last = tick
+    return last
+
+
 def _leap(schedule: Schedule, last: Tick | None, date: datetime, now: datetime) -> Tick | None:
     """A tick shortly before `date`, so that years of a minutely clock are not stepped through."""
     first = next_tick(schedule, last, now)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from headwater.model.assets import AssetPointer
 from headwater.model.base import utc
-from headwater.model.definitions import Retries, TaskDefinition, TaskLink
+from headwater.model.definitions import Retries, SensorLink, TaskDefinition, TaskLink, TriggerLink
 from headwater.model.dialects import Dialect
 from headwater.sdk import configured
 from headwater.sdk.assets import BaseAsset
@@ -74,6 +74,7 @@ def _task(task: BaseOperator, priority: int, file: str) -> TaskDefinition:
         reports_failure=_reports_failure(task),
         marks=_optional(task, "marks", TaskLink),
         linked_dag_id=_optional(task, "linked_dag_id", str),
+        link=_link(task),
         is_result=task.returns_dag_result,
         owner=text_of(task.owner) or "",
         display_name=text_of(task._task_display_name),
@@ -86,6 +87,12 @@ def _optional(task: BaseOperator, name: str, kind: type[T]) -> T | None:
     """An attribute of some operators, whose name others may use for something else."""
     value = getattr(task, name, None)
     return value if isinstance(value, kind) else None
+
+
+def _link(task: BaseOperator) -> SensorLink | TriggerLink | None:
+    """A mapped task's arguments are not known until it runs."""
+    link = None if task.expansion else getattr(task, "dag_link", None)
+    return link if isinstance(link, SensorLink | TriggerLink) else None
 
 
 def _retries(task: BaseOperator) -> Retries:

@@ -14,6 +14,7 @@ HEARTBEAT = timedelta(seconds=5)
 
 _NAME = "scheduler"
 _HOLDER = Prepared(sa.select(lease.c.holder))
+_RENEW = Prepared(lease.update())
 
 
 class Lease(Record, frozen=True):
@@ -37,7 +38,8 @@ def current_lease(tx: Transaction) -> Lease | None:
 
 def write_lease(tx: Transaction, held: Lease) -> None:
     values = {name: getattr(held, name) for name in Lease.__struct_fields__}
-    tx.upsert(lease, {"name": _NAME, **values})
+    if not tx.execute(_RENEW, values).rowcount:
+        tx.execute(lease.insert(), {"name": _NAME, **values})
 
 
 def check_lease(tx: Transaction, holder: str) -> None:

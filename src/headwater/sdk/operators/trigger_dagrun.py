@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from headwater.model.base import utc
+from headwater.model.definitions import TriggerLink
 from headwater.model.dialects import Dialect
 from headwater.model.errors import NotFoundError
 from headwater.model.queries import GetDag, GetRuns, JudgeWait, TriggerRun
@@ -112,6 +113,11 @@ class TriggerDagRunOperator(BaseOperator):
     @property
     def linked_dag_id(self) -> str | None:
         return links.untemplated(self.trigger_dag_id)
+
+    @property
+    def dag_link(self) -> TriggerLink | None:
+        dag_id = self.linked_dag_id
+        return None if dag_id is None else TriggerLink(dag_id, self.wait_for_completion is True)
 
     def execute(self, context: Context) -> Any:
         run = self._start(is_airflow_2=context["dag"].dialect is Dialect.V2)

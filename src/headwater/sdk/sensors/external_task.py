@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
 
 from headwater.model.base import utc
-from headwater.model.definitions import TaskLink
+from headwater.model.definitions import SensorLink, TaskLink
 from headwater.model.queries import GetRuns, JudgeWait
 from headwater.model.states import RunState, TaskState
 from headwater.model.waits import DagWait, WaitVerdict
@@ -98,6 +98,21 @@ class ExternalTaskSensor(BaseSensorOperator):
     @property
     def linked_dag_id(self) -> str | None:
         return links.untemplated(self.external_dag_id)
+
+    @property
+    def dag_link(self) -> SensorLink | None:
+        named = (self.external_dag_id, self.external_task_group_id, *(self.external_task_ids or ()))
+        if any(name is not None and links.untemplated(name) is None for name in named):
+            return None
+        own_dates = type(self)._get_dttm_filter is not ExternalTaskSensor._get_dttm_filter
+        computed = own_dates or self.execution_date_fn is not None
+        delta = self.execution_delta or timedelta()
+        return SensorLink(
+            self._wait(()),
+            None if computed or not isinstance(delta, timedelta) else delta,
+            timedelta(seconds=min(self.timeout, timedelta(days=365_000).total_seconds())),
+            bool(self.soft_fail),
+        )
 
     def poke(self, context: Context) -> bool:
         wait = self._sought = self._wait(self._get_dttm_filter(context))
