@@ -140,6 +140,8 @@ class TriggerRun(Query[Triggered], frozen=True):
     """Clear the run if it exists."""
     by_operator: bool = False
     """Its type is `operator_triggered`, not `manual`."""
+    parent: tuple[int, str] | None = None
+    """The id of the run, and the task, that asked. The scheduler fills it in."""
 
 
 class StateScope(Record, frozen=True):

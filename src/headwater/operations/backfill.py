@@ -44,6 +44,8 @@ class BackfillRequest(Record, frozen=True):
     backwards: bool = False
     reprocess: Reprocess = "none"
     """Which finished runs in the range run again."""
+    quiet: bool = False
+    """Its runs' events are recorded, and wake nobody."""
 
 
 class BackfillStep(Record, frozen=True):
@@ -114,7 +116,7 @@ def start_backfill(
             run, _ = launch_run(tx, shape, replace(step.run, backfill_id=backfill.id))
             leave_nudge(tx, Nudge(run.dag_id, run.id))
         elif step.action == "rerun":
-            change = plan_whole_run(tx, step.run, now)
+            change = plan_whole_run(tx, step.run, now, request.quiet)
             conf = step.run.conf if request.conf is None else request.conf
             joined = replace(
                 change.after, backfill_id=backfill.id, run_type=RunType.BACKFILL, conf=conf
@@ -155,6 +157,7 @@ def _draft(known: KnownDag, tick: Tick, request: BackfillRequest, now: datetime)
         partition_key=tick.partition_key,
         partition_date=tick.partition_date,
         conf=request.conf or {},
+        quiet=request.quiet,
     )
 
 

@@ -10,6 +10,7 @@ from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import RunState
 from headwater.store.callbacks import call_off_deadlines
 from headwater.store.database import Transaction
+from headwater.store.gates import lift_gates
 from headwater.store.nudges import Nudge, leave_nudge
 from headwater.store.runs import move_run
 from headwater.store.tasks import move_instances
@@ -24,8 +25,10 @@ class RunChange(Record, frozen=True):
 
 def reopened(run: Run, now: datetime) -> Run:
     """A finished run queues again, so that limits on runs hold. Its time-outs start afresh."""
-    if run.state in (RunState.QUEUED, RunState.RUNNING):
-        return run
+    return run if run.state in (RunState.QUEUED, RunState.RUNNING) else requeued(run, now)
+
+
+def requeued(run: Run, now: datetime) -> Run:
     return replace(
         run,
         state=RunState.QUEUED,
@@ -45,4 +48,5 @@ def apply_changes(tx: Transaction, changes: Iterable[RunChange]) -> None:
             move_run(tx, change.before, change.after)
         if change.after.end_date is not None:
             call_off_deadlines(tx, change.after.id, change.after.end_date)
+            lift_gates(tx, change.after.id)
         leave_nudge(tx, Nudge(change.before.dag_id, change.before.id))

@@ -25,15 +25,15 @@ class _Target(NamedTuple):
     """How many more markers may be followed; None before the first."""
 
 
-def clear_run(tx: Transaction, run: Run, now: datetime) -> Run:
-    change = plan_whole_run(tx, run, now)
+def clear_run(tx: Transaction, run: Run, now: datetime, quiet: bool = False) -> Run:
+    change = plan_whole_run(tx, run, now, quiet)
     apply_changes(tx, [change])
     return change.after
 
 
-def plan_whole_run(tx: Transaction, run: Run, now: datetime) -> RunChange:
+def plan_whole_run(tx: Transaction, run: Run, now: datetime, quiet: bool = False) -> RunChange:
     shape = Shape(dags.get_definition(tx, run.version_id))
-    return _change(shape, run, tasks.list_instances(tx, run.id), now)
+    return _change(shape, run, tasks.list_instances(tx, run.id), now, quiet)
 
 
 def plan_clear(
@@ -43,6 +43,7 @@ def plan_clear(
     now: datetime,
     *,
     recursive: bool = True,
+    quiet: bool = False,
 ) -> list[RunChange]:
     """`recursive` follows each cleared `ExternalTaskMarker` into the run that it names."""
     shapes = Shapes(tx)
@@ -61,7 +62,7 @@ def plan_clear(
                 targets.extend(_marked_by(tx, shape, target, instance, now))
             chosen[instance.id] = instance
     return [
-        _change(shapes.of(run), run, list(chosen.values()), now)
+        _change(shapes.of(run), run, list(chosen.values()), now, quiet)
         for run, chosen in found.values()
         if chosen
     ]
@@ -99,9 +100,11 @@ def _has(shape: Shape, name: str) -> bool:
     return name in shape.tasks or name in shape.groups
 
 
-def _change(shape: Shape, run: Run, chosen: Sequence[TaskInstance], now: datetime) -> RunChange:
+def _change(
+    shape: Shape, run: Run, chosen: Sequence[TaskInstance], now: datetime, quiet: bool
+) -> RunChange:
     moves = [(each, cleared(each, shape.tasks.get(each.task_id))) for each in chosen]
-    return RunChange(run, reopened(run, now), moves)
+    return RunChange(run, replace(reopened(run, now), quiet=quiet), moves)
 
 
 def _marked_by(

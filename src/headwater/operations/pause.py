@@ -13,11 +13,12 @@ from headwater.model.events import Delivery
 from headwater.model.runs import Dag
 from headwater.model.timetables import Continuous, CustomTimetable, Tick
 from headwater.operations.lookup import known_dag, require_dag
+from headwater.operations.replay import DroppedInPause, dropped_in_pause
 from headwater.rules.catching_up import last_tick_before, tick_date, ticks_after
 from headwater.rules.clocks import next_tick
 from headwater.rules.gathering import batches_of, groups_of
 from headwater.scheduler.stock import take_stock
-from headwater.store import dags, deliveries, runs
+from headwater.store import dags, deliveries, fates, runs
 from headwater.store.database import Transaction
 from headwater.store.listings import RunFilter, filter_runs
 from headwater.store.nudges import Nudge, leave_nudge
@@ -35,6 +36,7 @@ class Unpausing(Record, frozen=True):
     event_runs: int
     queued_runs: int
     skipped_deliveries: tuple[int, ...]
+    dropped: DroppedInPause | None = None
 
 
 def pause_dag(tx: Transaction, dag_id: str) -> None:
@@ -67,6 +69,7 @@ def plan_unpause(tx: Transaction, dag_id: str, since: datetime | None, now: date
         event_runs=_event_runs(tx, dag, schedule, kept, now),
         queued_runs=sum(runs.count_queued_runs(tx, dag_id).values()),
         skipped_deliveries=tuple(e.id for e in pending if since and e.event.timestamp < since),
+        dropped=dropped_in_pause(tx, dag_id, since) if dag.paused else None,
     )
 
 
@@ -81,6 +84,8 @@ def _event_runs(
 
 def apply_unpause(tx: Transaction, plan: Unpausing, now: datetime) -> None:
     dags.update_dag(tx, plan.dag)
+    if plan.was_paused:
+        fates.note_unpause(tx, plan.dag.dag_id, now)
     reason = "it came before the date that the DAG was unpaused from"
     deliveries.drop_deliveries(tx, plan.skipped_deliveries, reason, now)
     leave_nudge(tx, Nudge(plan.dag.dag_id))

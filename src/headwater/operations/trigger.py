@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from headwater.model.definitions import Schedule
 from headwater.model.errors import InvalidError
 from headwater.model.limits import MAX_CONF_BYTES
@@ -17,8 +19,9 @@ from headwater.rules.payloads import check_name, checked_object
 from headwater.rules.shapes import Shape
 from headwater.scheduler.launching import launch_run
 from headwater.store.database import Transaction
+from headwater.store.kinship import note_parent
 from headwater.store.nudges import Nudge, leave_nudge
-from headwater.store.runs import find_run
+from headwater.store.runs import find_run, get_run
 
 _SCHEDULERS_OWN = (
     RunType.SCHEDULED,
@@ -30,13 +33,21 @@ _SCHEDULERS_OWN = (
 
 def trigger_run(tx: Transaction, request: TriggerRun, now: datetime) -> Triggered:
     """A run with the same id or logical date is left alone, unless the request says to reset it."""
+    parent = get_run(tx, request.parent[0]) if request.parent else None
+    triggered = _trigger(tx, request, now, quiet=parent is not None and parent.quiet)
+    if request.parent and triggered.outcome != "exists":
+        note_parent(tx, triggered.run.id, *request.parent)
+    return triggered
+
+
+def _trigger(tx: Transaction, request: TriggerRun, now: datetime, quiet: bool) -> Triggered:
     known = runnable_dag(tx, request.dag_id)
     checked_object(request.conf, "The conf", MAX_CONF_BYTES)
-    draft = _draft(known, request, now)
+    draft = replace(_draft(known, request, now), quiet=quiet)
     check_name(draft.run_id, "The run id")
     if existing := find_run(tx, draft.dag_id, draft.run_id, draft.logical_date):
         if request.reset:
-            return Triggered("reset", clear_run(tx, existing, now))
+            return Triggered("reset", clear_run(tx, existing, now, quiet))
         return Triggered("exists", existing)
     _check_new_run_id(draft.run_id)
     resolve_params(known.definition.params, request.conf)

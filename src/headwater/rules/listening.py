@@ -10,6 +10,7 @@ from headwater.model.options import DATA_DATE, EXTRA_PREFIX
 PAUSED = "the DAG was paused"
 UNCHANGED = "its version is the same as the last event's"
 QUIET = "its run was a quiet one"
+CASCADED = "a cascade re-runs the DAG's matching run instead"
 NO_LONGER_LISTENING = "the DAG no longer listens to this asset"
 REMOVED = "the DAG was removed"
 

@@ -110,7 +110,7 @@ def _start(turn: Turn, queued: Run) -> None:
     run = replace(queued, state=RunState.RUNNING, start_date=turn.now, end_date=None, reason=None)
     runs.move_run(turn.tx, queued, run)
     if any(queued.dag_id in followers for followers in turn.board.gated.values()):
-        gates.gate_run(turn.tx, run.id, ())
+        gates.lift_gates(turn.tx, run.id)
     place_run(turn, run)
     turn.happenings.append(RunStarted(turn.now, run))
 

@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from headwater.model.errors import HeadwaterError, UnavailableError
 from headwater.model.jobs import JobReport, TaskReport, TriggerFired
 from headwater.model.notices import Asked, Exited, Forked, Loaded, NotForked, Notice, Removed
-from headwater.model.queries import AnyQuery
+from headwater.model.queries import AnyQuery, TriggerRun
 from headwater.scheduler import advancing, callbacks, catalog, mirror, planning, triggers, waiting
+from headwater.scheduler.attempts import Attempt
 from headwater.scheduler.dispatch import dispatch
 from headwater.scheduler.turn import Turn
 from headwater.store import processes
@@ -53,7 +56,7 @@ def _answer(turn: Turn, asked: Asked, answer: Answerer) -> object:
         return post.work.on_report(turn, asked.ticket, question)
     try:
         with turn.tx.savepoint():
-            result = answer(turn.tx, question)
+            result = answer(turn.tx, _signed(turn, asked.ticket, question))
     except UnavailableError:
         raise
     except HeadwaterError as error:
@@ -61,6 +64,14 @@ def _answer(turn: Turn, asked: Asked, answer: Answerer) -> object:
     if turn.tx.nudged:
         mirror.follow_nudges(turn)
     return result
+
+
+def _signed(turn: Turn, ticket: int | None, query: AnyQuery) -> AnyQuery:
+    """A task's request for a run says which task it came from."""
+    post = turn.roster.posts.get(ticket or 0) if isinstance(query, TriggerRun) else None
+    if post is None or not isinstance(post.work, Attempt):
+        return query
+    return msgspec.structs.replace(query, parent=(post.work.run.id, post.work.task.task_id))
 
 
 def _follow_process(turn: Turn, notice: Forked | NotForked | Exited) -> None:

@@ -13,7 +13,7 @@ from headwater.model.happenings import EventRecorded
 from headwater.model.runs import Run
 from headwater.rules import listening
 from headwater.rules.conditions import pointers_to
-from headwater.store import assets, lulls
+from headwater.store import assets, gates, lulls
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import asset_event, asset_link, dag, delivery
@@ -66,11 +66,14 @@ def deliver_to(
 ) -> EventRecorded:
     """Each delivery is pending, or dropped at once with the rules' reason."""
     fates: list[tuple[str, str | None, str | None]] = []
+    rerunning = gates.dags_rerunning_for(tx, event)
     for listener in listeners:
         key = _key(listener.schedule, event)
         unchanged = _is_unchanged(tx, event, listener.dag_id, key)
         reason = listening.refusal(listener.schedule, listener.paused, event, unchanged)
-        if reason == listening.UNCHANGED and listener.schedule.gathering.count_skips:
+        if listener.dag_id in rerunning:
+            reason = listening.CASCADED
+        elif reason == listening.UNCHANGED and listener.schedule.gathering.count_skips:
             lulls.note_lull(tx, listener.dag_id, event.asset.id, key, now)
         fates.append((listener.dag_id, key, reason))
     _insert(tx, event, fates, now)

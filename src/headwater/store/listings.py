@@ -64,9 +64,8 @@ def deliveries_of(tx: Transaction, events: Sequence[Event]) -> dict[int, list[De
     for batch in in_batches(list(by_id)):
         for row in tx.execute(query.where(delivery.c.event_id.in_(batch))):
             event, state = by_id[row.event_id], DeliveryState(row.state)
-            found[event.id].append(
-                Delivery(row.id, row.dag_id, event, state, row.route, row.run_id, row.reason)
-            )
+            fate = (state, row.route, row.run_id, row.reason, row.created_at)
+            found[event.id].append(Delivery(row.id, row.dag_id, event, *fate))
     return found
 
 

@@ -67,6 +67,7 @@ dag = Table(
     Column("next_tick", Encoded(Tick)),
     Column("clock_error", Prose),
     Column("round_ends", Moment),
+    Column("unpaused_at", Moment),
 )
 
 asset = Table(
@@ -147,6 +148,18 @@ run_gate = Table(
     metadata,
     Column("dag_run_id", Id, ForeignKey("dag_run.id"), primary_key=True),
     Column("after_run_id", Id, ForeignKey("dag_run.id"), primary_key=True),
+    _required("assets", Encoded(tuple[str, ...])),
+    Index("run_gate_after", "after_run_id"),
+)
+
+# A task of the parent run started or reset the other.
+run_parent = Table(
+    "run_parent",
+    metadata,
+    Column("dag_run_id", Id, ForeignKey("dag_run.id"), primary_key=True),
+    Column("parent_run_id", Id, ForeignKey("dag_run.id"), primary_key=True),
+    Column("task_id", Text, primary_key=True),
+    Index("run_parent_parent", "parent_run_id"),
 )
 
 task_instance = Table(
