@@ -14,8 +14,8 @@ from headwater.model.events import NewEvent
 from headwater.model.jobs import Outcome
 from headwater.operations.lookup import require_asset
 from headwater.rules.dates import read_moment
-from headwater.rules.durations import read_duration
 from headwater.rules.grids import CronGrid, check_cron
+from headwater.rules.option_values import read_duration
 
 _LONGEST = timedelta(days=3660)
 _MAX_EVENTS = 1_000_000

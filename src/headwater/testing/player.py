@@ -24,7 +24,7 @@ from headwater.operations.trigger import trigger_run
 from headwater.project.layout import only_file
 from headwater.project.settings import load_settings
 from headwater.rules.dates import read_moment
-from headwater.rules.durations import read_duration
+from headwater.rules.option_values import read_duration
 from headwater.store import deliveries, runs, tasks
 
 Moment = datetime | date | str
