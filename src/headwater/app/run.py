@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -60,6 +60,7 @@ def run_once(
     listener: Callable[[Happening], None],
     only: str | None = None,
     mark_success: re.Pattern[str] | None = None,
+    data_date: date | None = None,
 ) -> RunResult:
     with ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="headwater-run-"))
@@ -73,4 +74,6 @@ def run_once(
             closing(Rehearsal(scratch, executor, Lender(settings), stops, listener))
         )
         moment = logical_date or datetime.now(UTC)
-        return RunResult(rehearsal.play(TriggerRun(dag_id, None, moment, moment, conf)))
+        days = (data_date,) if data_date else ()
+        request = TriggerRun(dag_id, None, moment, moment, conf, data_dates=days)
+        return RunResult(rehearsal.play(request))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,7 +10,7 @@ import click
 from headwater.cli.invocation import Handler, Invocation, dry_run_option, invoked, yes_option
 from headwater.cli.output import Row
 from headwater.cli.shapes import run_row
-from headwater.cli.values import JSON_OBJECT, MOMENT
+from headwater.cli.values import DAY, JSON_OBJECT, MOMENT
 from headwater.cli.wording import counted, empty_run_note, moment, some_of
 from headwater.model.errors import ConflictError
 from headwater.model.queries import TriggerRun
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 @click.option("-r", "--run-id", help="[default: manual__ and the time]")
 @click.option("-c", "--conf", type=JSON_OBJECT, help="The run's conf, as a JSON object.")
 @click.option("-l", "--logical-date", "-e", "--exec-date", type=MOMENT)
+@click.option("--data-date", type=DAY, help="The day of its data. [default: the logical date's]")
+@click.option("--partition-key", help="The partition that it makes.")
 @click.option("--no-replace-microseconds", is_flag=True, expose_value=False, help="Always so.")
 @invoked
 def trigger(
@@ -32,9 +34,15 @@ def trigger(
     run_id: str | None,
     conf: dict[str, Any] | None,
     logical_date: datetime | None,
+    data_date: date | None,
+    partition_key: str | None,
 ) -> None:
     """Start a run now."""
-    start_run(call, TriggerRun(dag_id, run_id, logical_date, conf=conf or {}))
+    days = (data_date,) if data_date else ()
+    request = TriggerRun(
+        dag_id, run_id, logical_date, conf=conf or {}, data_dates=days, partition_key=partition_key
+    )
+    start_run(call, request)
 
 
 def start_run(call: Invocation, request: TriggerRun) -> None:

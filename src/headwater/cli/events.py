@@ -1,6 +1,7 @@
 """`headwater events`."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 import click
@@ -8,7 +9,7 @@ import click
 from headwater.cli.assets import named_asset, naming_an_asset
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.output import Row
-from headwater.cli.values import COUNT, JSON_OBJECT
+from headwater.cli.values import COUNT, DAY, JSON_OBJECT
 from headwater.cli.wording import cell, one_line
 from headwater.model.events import Delivery, Event
 
@@ -26,6 +27,9 @@ def _event_row(event: Event, deliveries: Sequence[Delivery]) -> Row:
         "timestamp": event.timestamp,
         "extra": event.extra,
         "partition_key": event.partition_key,
+        "data_date": event.data_date,
+        "version": event.version,
+        "warnings": event.warnings,
         "source_dag_id": event.source_dag_id,
         "source_task_id": event.source_task_id,
         "source_run_id": event.source_run_id,
@@ -57,6 +61,7 @@ def _readable(event: Event, deliveries: Sequence[Delivery]) -> Row:
         "id": event.id,
         "time": event.timestamp,
         "asset": event.asset.name,
+        "data date": event.data_date,
         "partition": event.partition_key,
         "from": source or "outside",
         "extra": one_line(cell(event.extra), 60),
@@ -90,9 +95,16 @@ def list_events(call: Invocation, asset: str | None, dag_id: str | None, limit: 
 @naming_an_asset
 @click.option("--extra", type=JSON_OBJECT, help="A JSON object for consumers to read.")
 @click.option("--partition-key", help="The partition that was updated.")
+@click.option("--data-date", type=DAY, help="The day that the data is for.")
+@click.option("--version", help="If it equals the last event's, no consumer is woken.")
 @invoked
 def post(
-    call: Invocation, extra: dict[str, Any] | None, partition_key: str | None, **naming: str | None
+    call: Invocation,
+    extra: dict[str, Any] | None,
+    partition_key: str | None,
+    data_date: date | None,
+    version: str | None,
+    **naming: str | None,
 ) -> None:
     """Say that an asset was updated, given its name or URI."""
     from headwater.operations.events import post_event
@@ -101,7 +113,9 @@ def post(
 
     with call.writing() as tx:
         asset = require_asset(tx, named_asset(**naming))
-        event = post_event(tx, asset, extra or {}, call.now, partition_key).event
+        event = post_event(
+            tx, asset, extra or {}, call.now, partition_key, data_date=data_date, version=version
+        ).event
         deliveries = deliveries_of(tx, [event])[event.id]
     call.out.result(_event_row(event, deliveries), f"Recorded event {event.id} on {asset.name}.")
     for line in [_fate(each) for each in deliveries] or ["No DAG listens to it."]:

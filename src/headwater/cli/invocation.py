@@ -9,14 +9,14 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from headwater.cli.output import Output
-from headwater.cli.values import WrittenDate
+from headwater.cli.values import WrittenDate, WrittenDay
 from headwater.model.errors import InvalidError, NotFoundError
 from headwater.model.settings import Settings
 from headwater.rules.payloads import check_text
@@ -75,6 +75,11 @@ class Invocation:
         from headwater.rules.dates import read_moment
 
         return read_moment(str(text), self.local_now)
+
+    def day(self, text: str) -> date:
+        from headwater.rules.dates import read_day
+
+        return read_day(str(text), self.local_now.date())
 
     def settings_for(self, path: Path | None, **flags: object) -> Settings:
         from headwater.project.settings import load_settings
@@ -144,7 +149,8 @@ def invoked(handler: Handler) -> Handler:
                 check_text(value, f"The {name.replace('_', ' ')}")
         call = Invocation(out, home, db, arguments.get("path"))
         dates = {k: call.moment(v) for k, v in arguments.items() if isinstance(v, WrittenDate)}
-        handler(call, **arguments | dates)
+        days = {k: call.day(v) for k, v in arguments.items() if isinstance(v, WrittenDay)}
+        handler(call, **arguments | dates | days)
 
     return command
 

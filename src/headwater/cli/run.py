@@ -4,7 +4,7 @@ import functools
 import re
 import sys
 from collections import Counter
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from headwater.cli.live import Narrator
 from headwater.cli.output import Row
 from headwater.cli.shapes import instance_row, run_row
 from headwater.cli.streams import wants_colour, write_or_drop
-from headwater.cli.values import JSON_OBJECT, MOMENT, PATTERN
+from headwater.cli.values import DAY, JSON_OBJECT, MOMENT, PATTERN
 from headwater.cli.wording import empty_run_note
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import RunState
@@ -26,6 +26,7 @@ from headwater.model.states import RunState
 @click.argument("dag_id")
 @click.option("-c", "--conf", type=JSON_OBJECT, help="The run's conf, as a JSON object.")
 @click.option("-l", "--logical-date", "-e", "--exec-date", type=MOMENT, help="[default: now]")
+@click.option("--data-date", type=DAY, help="The day of its data. [default: the logical date's]")
 @click.option(
     "--mark-success-pattern",
     "mark_success",
@@ -41,6 +42,7 @@ def run(
     dag_id: str,
     conf: dict[str, Any] | None,
     logical_date: datetime | None,
+    data_date: date | None,
     mark_success: re.Pattern[str] | None,
     **flags: object,
 ) -> None:
@@ -60,6 +62,7 @@ def run(
         dag_id,
         conf=conf or {},
         logical_date=logical_date,
+        data_date=data_date,
         listener=narrator,
         only=None if is_in_dags_folder(path) else only_file(path),
         mark_success=mark_success,

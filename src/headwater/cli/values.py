@@ -14,6 +14,17 @@ class WrittenDate(str):
     """A date as typed. `invoked` reads it once the project's time zone is known."""
 
 
+class WrittenDay(str):
+    """Likewise, for a day without a time."""
+
+
+class Day(click.ParamType):  # type: ignore[type-arg]
+    name = "date"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> WrittenDay:
+        return WrittenDay(value)
+
+
 class Moment(click.ParamType):  # type: ignore[type-arg]
     name = "date"
 
@@ -43,6 +54,7 @@ class Pattern(click.ParamType):  # type: ignore[type-arg]
 
 PATTERN = Pattern()
 MOMENT = Moment()
+DAY = Day()
 JSON_OBJECT = JsonObject()
 COUNT = click.IntRange(1, 2**31 - 1)
 

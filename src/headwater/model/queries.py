@@ -2,7 +2,7 @@
 
 import functools
 import typing
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Generic, Literal, TypeVar
 
 from headwater.model.assets import AssetPointer
@@ -140,6 +140,9 @@ class TriggerRun(Query[Triggered], frozen=True):
     """Clear the run if it exists."""
     by_operator: bool = False
     """Its type is `operator_triggered`, not `manual`."""
+    data_dates: tuple[date, ...] = ()
+    """By default its logical date's day."""
+    partition_key: str | None = None
     parent: tuple[int, str] | None = None
     """The id of the run, and the task, that asked. The scheduler fills it in."""
 

@@ -1,12 +1,13 @@
 """Posting an event from outside any task."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from headwater.model.assets import ByUri
 from headwater.model.events import NewEvent, StoredAsset
 from headwater.model.happenings import EventRecorded
 from headwater.model.limits import MAX_EXTRA_BYTES
+from headwater.rules.event_details import read_version
 from headwater.rules.payloads import check_name, checked_object
 from headwater.store.database import Transaction
 from headwater.store.events import record_events
@@ -19,11 +20,20 @@ def post_event(
     extra: dict[str, Any],
     now: datetime,
     partition_key: str | None = None,
+    *,
+    data_date: date | None = None,
+    version: str | None = None,
 ) -> EventRecorded:
     checked_object(extra, "extra", MAX_EXTRA_BYTES)
     if partition_key is not None:
         check_name(partition_key, "The partition key")
-    new = NewEvent(ByUri(asset.uri), extra=extra, partition_key=partition_key)
+    new = NewEvent(
+        ByUri(asset.uri),
+        extra=extra,
+        partition_key=partition_key,
+        data_date=data_date,
+        version=read_version(version),
+    )
     [recorded] = record_events(tx, [new], now)
     leave_nudge(tx, Nudge(event_id=recorded.event.id))
     return recorded

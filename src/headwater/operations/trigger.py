@@ -15,6 +15,7 @@ from headwater.operations.clear import clear_run
 from headwater.operations.lookup import runnable_dag
 from headwater.rules.clocks import manual_interval
 from headwater.rules.params import resolve_params
+from headwater.rules.partitions import partition_date_of
 from headwater.rules.payloads import check_name, checked_object
 from headwater.rules.shapes import Shape
 from headwater.scheduler.launching import launch_run
@@ -78,7 +79,23 @@ def _draft(known: KnownDag, request: TriggerRun, now: datetime) -> Run:
         logical_date=logical_date,
         interval=None if logical_date is None else _interval(schedule, named_for),
         conf=request.conf,
+        data_dates=request.data_dates,
+        partition_key=request.partition_key,
+        partition_date=_partition_date(schedule, request.partition_key),
     )
+
+
+def _partition_date(schedule: Schedule, key: str | None) -> datetime | None:
+    if key is None:
+        return None
+    check_name(key, "The partition key")
+    try:
+        return partition_date_of(schedule, key)
+    except ValueError as error:
+        raise InvalidError(
+            f"The partition key {key!r} is not one of this DAG's: {error}. Write it as its "
+            "timetable does."
+        ) from None
 
 
 def _interval(schedule: Schedule, moment: datetime) -> Interval | None:

@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 
 from dateutil import parser
 
@@ -10,6 +10,7 @@ from headwater.model.base import utc
 from headwater.model.errors import InvalidError
 
 _FIX = "Write it like 2024-03-01, or 2024-03-01T06:30+01:00."
+_LONGEST_DAY_CHARS = 100
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})[./ -](\d{1,2})[./ -](\d{4})\b")
 _NAMED_ZONE = re.compile(r"(?<![A-Za-z])(?!(?:UTC|GMT)\b(?![+-]))(?:[A-Z]{1,4}T|UTC)(?![A-Za-z\d])")
@@ -28,6 +29,19 @@ def read_moment(text: str, now: datetime) -> datetime:
         return utc(value if value.tzinfo else value.replace(tzinfo=now.tzinfo))
     except (ValueError, OverflowError):
         raise InvalidError(f"{text!r} is not a date. {_FIX}") from None
+
+
+def read_day(text: str, today: date | None = None) -> date:
+    """The day as it is written, whatever the offset. Words such as `yesterday` need `today`."""
+    text = text.strip()
+    if today is not None and text.lower() in _DAYS_FROM_TODAY:
+        return today + timedelta(days=_DAYS_FROM_TODAY[text.lower()])
+    try:
+        if len(text) <= _LONGEST_DAY_CHARS:
+            return _parse(text).date()
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidError(f"{text!r:.80} is not a date. Write it like 2024-03-01.")
 
 
 def _parse(text: str) -> datetime:

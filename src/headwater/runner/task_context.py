@@ -53,11 +53,15 @@ def run_context(run: DagRun, events: Sequence[Event]) -> Context:
         test_mode=False,
         partition_key=run.partition_key,
         partition_date=as_pendulum(run.partition_date),
+        data_dates=run.data_dates,
+        missing_assets=run.missing_assets,
         triggering_asset_events=TriggeringAssetEventsAccessor(events),
         triggering_dataset_events=TriggeringDatasetEvents(events),
         prev_start_date_success=last_success("start_date"),
         prev_end_date_success=last_success("end_date"),
     )
+    if run.data_date is not None:
+        context["data_date"] = run.data_date
     if run.logical_date is not None:
         context.update(_dates(run, run.logical_date, last_success))
         if run.dag.dialect is Dialect.V2:

@@ -208,7 +208,7 @@ def _policy(name: str, options: Mapping[str, object]) -> AssetPolicy:
     if not options:
         return AssetPolicy()
     with naming(f"Asset {name!r}"):
-        check_keys(options, [*inspect.signature(Asset).parameters][:-1] + [*asset_options.KEYS])
+        check_keys(options, [*list(inspect.signature(Asset).parameters)[:-1], *asset_options.KEYS])
         return asset_options.with_asset_options(AssetPolicy(), options)
 
 

@@ -7,7 +7,13 @@ from datetime import datetime
 from types import SimpleNamespace
 from typing import Any, Self
 
-from headwater.sdk.context import Context, NoLogicalDateError, explain_missing_date
+from headwater.sdk.context import (
+    OWN_KEYS,
+    Context,
+    NoLogicalDateError,
+    explain_missing_date,
+    refuse_mixed_dates,
+)
 from headwater.sdk.metadata import Metadata
 
 _KIND = inspect.Parameter
@@ -34,11 +40,23 @@ def determine_kwargs(
         name = parameter.name
         if parameter.kind not in _BY_NAME or name in filled:
             continue
+        if _keeps_default(parameter, kwargs):
+            chosen.pop(name, None)
+            continue
+        refuse_mixed_dates(kwargs, name)
         if name in kwargs:
             chosen[name] = kwargs[name]
         elif parameter.default is parameter.empty and (why := explain_missing_date(kwargs, name)):
             raise NoLogicalDateError(why)
     return chosen
+
+
+def _keeps_default(parameter: inspect.Parameter, kwargs: Mapping[str, Any]) -> bool:
+    """Under Airflow `data_date="latest"` is left alone, unless the task's own keywords give it."""
+    name, default = parameter.name, parameter.default
+    if name not in OWN_KEYS or default is None or default is parameter.empty:
+        return False
+    return name not in kwargs or kwargs[name] is getattr(kwargs.get("dag_run"), name, default)
 
 
 def make_kwargs_callable(func: Callable[..., Any]) -> Callable[..., Any]:

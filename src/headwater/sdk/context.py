@@ -78,6 +78,12 @@ KNOWN_CONTEXT_KEYS = DATE_KEYS | {
 
 AIRFLOW_2_CONTEXT_KEYS = KNOWN_CONTEXT_KEYS | AIRFLOW_2_DATE_KEYS | {"conf"}
 
+OWN_KEYS = frozenset({"data_date", "data_dates", "missing_assets"})
+"""Airflow has none of these, so a macro or a default of the same name is the author's own.
+
+`data_date` is absent unless the run has exactly one, so that going through a context never raises.
+"""
+
 DAG_ID_VARIABLE = "_AIRFLOW_PARSING_CONTEXT_DAG_ID"
 TASK_ID_VARIABLE = "_AIRFLOW_PARSING_CONTEXT_TASK_ID"
 
@@ -96,6 +102,8 @@ class NoLogicalDateError(KeyError):
 def explain_missing_date(context: Mapping[str, Any], key: str) -> str | None:
     """What to use in place of `key`, if it is a date that this context does not have."""
     run = context.get("dag_run")
+    if run is not None and key == "data_date":
+        return _explain_data_date(run)
     if run is None or (key not in DATE_KEYS and key not in AIRFLOW_2_DATE_KEYS):
         return None
     if "logical_date" in context:
@@ -116,6 +124,25 @@ def explain_missing_date(context: Mapping[str, Any], key: str) -> str | None:
     )
 
 
+def _explain_data_date(run: Any) -> str:
+    if len(run.data_dates) > 1:
+        return (
+            f"'data_date' is not one day: the events of run '{run.run_id}' are for "
+            f"{', '.join(map(str, run.data_dates))}. Use data_dates, which lists them, or set "
+            'match = "data_date" on the DAG to get one run for each.'
+        )
+    return (
+        f"'data_date' is not set: neither the {run.run_type} run '{run.run_id}' nor its events "
+        "have one. Give data_date with the event, or --data-date with the run."
+    )
+
+
+def refuse_mixed_dates(context: Mapping[str, Any], key: str) -> None:
+    """A fallback is for a run with no data date. In a run with several it would hide them."""
+    if key == "data_date" and key not in context and len(context.get("data_dates") or ()) > 1:
+        raise NoLogicalDateError(explain_missing_date(context, key))
+
+
 class Context(dict[str, Any]):
     """A dict whose lookups fetch lazy values. `**context` passes those on unfetched."""
 
@@ -123,6 +150,7 @@ class Context(dict[str, Any]):
         return unwrap(super().__getitem__(key))
 
     def get(self, key: str, default: Any = None) -> Any:
+        refuse_mixed_dates(self, key)
         return unwrap(super().get(key, default))
 
     def __missing__(self, key: str) -> Any:

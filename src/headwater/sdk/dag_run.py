@@ -54,6 +54,9 @@ class DagRun:
         self.end_date = run.end_date
         self.partition_key = run.partition_key
         self.partition_date = run.partition_date
+        self.data_date = run.data_date
+        self.data_dates = list(run.data_dates)
+        self.missing_assets = list(run.missing_assets)
         self.backfill_id = run.backfill_id
         self.clear_number = run.clear_number
         # Headwater keeps neither of these.

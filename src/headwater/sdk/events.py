@@ -33,6 +33,9 @@ class AssetEvent:
         self.timestamp = event.timestamp
         self.partition_key = event.partition_key
         self.partition_date = event.partition_date
+        self.data_date = event.data_date
+        self.version = event.version
+        self.warnings = list(event.warnings)
         self.source_dag_id = event.source_dag_id
         self.source_run_id = event.source_run_id
         self.source_task_id = event.source_task_id

@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from datetime import date
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from headwater.model.assets import AssetPointer, ByAlias
+from headwater.model.errors import InvalidError
 from headwater.model.events import NewEvent
 from headwater.model.limits import MAX_EXTRA_BYTES, MAX_PARTITION_KEY_CHARS
 from headwater.model.runs import Run
+from headwater.rules.event_details import read_data_date, read_version
 from headwater.sdk.assets import Asset
 from headwater.sdk.json_values import plain_json
 from headwater.sdk.logs import task_logger
@@ -17,16 +20,32 @@ from headwater.sdk.metadata import Metadata
 from headwater.sdk.pointers import LookupByName, declared_pointer, lineage, pointer_of
 
 
+class _Added(NamedTuple):
+    asset: Any
+    extra: Any
+    data_date: date | str | None
+    version: str | int | None
+
+
 class OutletEventAccessor:
     def __init__(self, key: Any, pointer: AssetPointer) -> None:
         self.key = key
         self.pointer = pointer
         self.extra: Any = {}
+        self.data_date: date | str | None = None
+        self.version: str | int | None = None
         self.partition_keys: set[str] = set()
-        self.added: list[tuple[Any, Any]] = []
+        self.added: list[_Added] = []
         """For an alias: each asset that it stands for this time, with the event's extra."""
 
-    def add(self, asset: Any, extra: Mapping[str, Any] | None = None) -> None:
+    def add(
+        self,
+        asset: Any,
+        extra: Mapping[str, Any] | None = None,
+        *,
+        data_date: date | str | None = None,
+        version: str | int | None = None,
+    ) -> None:
         if not isinstance(self.pointer, ByAlias):
             task_logger().warning(
                 "add() has no effect on '%s', which is not an alias among the outlets. "
@@ -37,7 +56,7 @@ class OutletEventAccessor:
         target = Asset(asset) if isinstance(asset, str) else asset
         if isinstance(pointer_of(target), ByAlias):
             raise TypeError(f"The alias '{self.pointer.value}' cannot stand for another alias.")
-        self.added.append((target, {} if extra is None else extra))
+        self.added.append(_Added(target, {} if extra is None else extra, data_date, version))
 
     def add_partitions(self, keys: str | Iterable[str]) -> None:
         if isinstance(self.pointer, ByAlias):
@@ -80,8 +99,10 @@ class OutletEventAccessors(LookupByName, Mapping[Any, OutletEventAccessor]):
         accessor = self[yielded.asset]
         extra = _as_dict(yielded.extra, accessor.pointer)
         accessor.extra = {**_as_dict(accessor.extra, accessor.pointer), **extra}
+        details: dict[str, Any] = {"data_date": yielded.data_date, "version": yielded.version}
+        vars(accessor).update((k, value) for k, value in details.items() if value is not None)
         if yielded.alias:
-            self[yielded.alias].add(yielded.asset, extra)
+            self[yielded.alias].add(yielded.asset, extra, **details)
 
     def drain(self, generator: Generator[Any, None, Any]) -> Any:
         """Run a task's generator to its end, and give what it returns."""
@@ -112,26 +133,36 @@ class OutletEventAccessors(LookupByName, Mapping[Any, OutletEventAccessor]):
         accessor = self._accessors.get(pointer)
         if accessor is None:
             return [NewEvent(pointer, definition)]
-        event = NewEvent(pointer, definition, _checked(accessor.extra, pointer))
+        event = _detailed(
+            NewEvent(pointer, definition, _checked(accessor.extra, pointer)), accessor
+        )
         keys = sorted(accessor.partition_keys)
         return [replace(event, partition_key=key) for key in keys] or [event]
 
     def _alias_events(self, aliases: list[ByAlias]) -> list[NewEvent]:
         """The same asset and extra through several aliases is one event."""
-        merged: dict[tuple[AssetPointer, str], NewEvent] = {}
+        merged: dict[tuple[object, ...], NewEvent] = {}
         for alias in aliases:
-            for asset, given in self._accessors[alias].added if alias in self._accessors else ():
-                extra = _checked(given, asset.pointer)
-                identity = (asset.pointer, json.dumps(extra, sort_keys=True))
+            for added in self._accessors[alias].added if alias in self._accessors else ():
+                asset, extra = added.asset, _checked(added.extra, added.asset.pointer)
                 definition = asset.definition() if isinstance(asset, Asset) else None
-                event = merged.get(identity) or NewEvent(asset.pointer, definition, extra)
+                new = NewEvent(asset.pointer, definition, extra)
+                new = _detailed(_detailed(new, self._accessors[alias]), added)
+                identity = (
+                    new.asset,
+                    json.dumps(extra, sort_keys=True),
+                    new.data_date,
+                    new.version,
+                )
+                event = merged.get(identity, new)
                 names = tuple(dict.fromkeys((*event.aliases, alias.value)))
                 merged[identity] = replace(event, aliases=names)
         return list(merged.values())
 
     def _warn_of_strays(self, known: set[AssetPointer]) -> None:
         for pointer, accessor in self._accessors.items():
-            said = accessor.extra or accessor.added or accessor.partition_keys
+            details = (accessor.data_date, accessor.version)
+            said = accessor.extra or accessor.added or accessor.partition_keys or any(details)
             if said and pointer not in known:
                 task_logger().warning(
                     "'%s' is not among this task's outlets, so it gets no event.", pointer.value
@@ -152,6 +183,14 @@ def _as_dict(extra: Any, pointer: AssetPointer) -> Mapping[str, Any]:
 def _checked(extra: Any, pointer: AssetPointer) -> Any:
     subject = f"The extra of the event for '{pointer.value}'"
     return plain_json(_as_dict(extra, pointer), subject, MAX_EXTRA_BYTES)
+
+
+def _detailed(event: NewEvent, said: OutletEventAccessor | _Added) -> NewEvent:
+    try:
+        data_date, version = read_data_date(said.data_date), read_version(said.version)
+    except InvalidError as error:
+        raise ValueError(f"The event for '{event.asset.value}' cannot be sent. {error}") from None
+    return replace(event, data_date=data_date or event.data_date, version=version or event.version)
 
 
 def _in_partition(event: NewEvent, run: Run) -> NewEvent:

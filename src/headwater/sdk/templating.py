@@ -12,7 +12,7 @@ import jinja2.runtime
 import jinja2.sandbox
 import jinja2.utils
 
-from headwater.sdk.context import explain_missing_date
+from headwater.sdk.context import OWN_KEYS, explain_missing_date
 from headwater.sdk.lazy import unwrap
 from headwater.sdk.macros import FILTERS
 from headwater.sdk.resolving import Resolvable
@@ -36,8 +36,12 @@ def literal(value: Any) -> LiteralValue:
 
 class _Scope(jinja2.runtime.Context):
     def resolve_or_missing(self, key: str) -> Any:
+        if key in OWN_KEYS and key not in self.vars and key in self.environment.globals:
+            return self.environment.globals[key]
         value = unwrap(super().resolve_or_missing(key))
         if value is jinja2.utils.missing and (hint := explain_missing_date(self.parent, key)):
+            if key == "data_date" and len(self.parent.get("data_dates", ())) > 1:
+                return jinja2.StrictUndefined(hint=hint, name=key)
             return self.environment.undefined(hint=hint, name=key)
         return value
 

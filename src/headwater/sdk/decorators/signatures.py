@@ -4,9 +4,10 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from headwater.sdk.context import OWN_KEYS
 from headwater.sdk.ids import unknown_arguments
 
-CONTEXT_NAMES = frozenset(
+CONTEXT_NAMES = OWN_KEYS | frozenset(
     """
     asset_state_store conf conn dag dag_run data_interval_end data_interval_start ds ds_nodash
     exception execution_date expanded_ti_count inlet_events inlets logical_date loop macros

@@ -7,12 +7,13 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from headwater.sdk import channel
+from headwater.sdk.context import OWN_KEYS
 from headwater.sdk.exceptions import AirflowException
 from headwater.sdk.hooks.subprocess import SubprocessHook
 from headwater.sdk.lazy import unwrap
@@ -23,7 +24,7 @@ _RUN_FIELDS = (
     *("data_interval_start", "data_interval_end", "start_date", "partition_key"),
 )
 _EVENT_FIELDS = (
-    *("extra", "timestamp", "partition_key"),
+    *("extra", "timestamp", "partition_key", "data_date", "version", "warnings"),
     *("source_dag_id", "source_task_id", "source_run_id", "source_map_index"),
 )
 _COPIED_FIELDS = {
@@ -105,8 +106,8 @@ def _portable(name: str, value: Any) -> Any:
             ]
             for asset, events in value.items()
         }
-    is_plain = value is None or isinstance(value, str | int | float | datetime)
-    return value if is_plain else _LIVE_OBJECT
+    is_plain = value is None or isinstance(value, str | int | float | date)
+    return value if is_plain or name in OWN_KEYS else _LIVE_OBJECT
 
 
 def _copied(source: object, fields: tuple[str, ...]) -> SimpleNamespace:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, ClassVar
 
 from headwater.model.base import utc
@@ -120,7 +120,7 @@ class TriggerDagRunOperator(BaseOperator):
         return None if dag_id is None else TriggerLink(dag_id, self.wait_for_completion is True)
 
     def execute(self, context: Context) -> Any:
-        run = self._start(is_airflow_2=context["dag"].dialect is Dialect.V2)
+        run = self._start(context["dag"].dialect is Dialect.V2, context.get("data_dates", ()))
         self.trigger_run_id = run.run_id
         context["ti"].xcom_push(XCOM_RUN_ID, run.run_id)
         if run.logical_date is not None:
@@ -136,8 +136,8 @@ class TriggerDagRunOperator(BaseOperator):
             self.trigger_run_id = run_id
             self._conclude(run_id, event[1][run_id])
 
-    def _start(self, is_airflow_2: bool) -> Run:
-        request = self._request(is_airflow_2)
+    def _start(self, is_airflow_2: bool, parent_dates: Iterable[date]) -> Run:
+        request = self._request(is_airflow_2, parent_dates)
         known = channel.ask(GetDag(request.dag_id))
         if known is not None and known.dag.paused:
             advice = f"Start it with `headwater dags unpause {request.dag_id}`."
@@ -162,8 +162,9 @@ class TriggerDagRunOperator(BaseOperator):
             "skip_when_already_exists to leave it."
         )
 
-    def _request(self, is_airflow_2: bool) -> TriggerRun:
+    def _request(self, is_airflow_2: bool, parent_dates: Iterable[date]) -> TriggerRun:
         logical_date, run_after = self._date("logical_date"), self._date("run_after")
+        data_dates = tuple(parent_dates) if logical_date is None else ()
         if logical_date is None and (self._dates_itself or is_airflow_2):
             logical_date = timezone.utcnow()
         run_id = str(self.trigger_run_id) if self.trigger_run_id else None
@@ -177,6 +178,7 @@ class TriggerDagRunOperator(BaseOperator):
             conf=self._plain_conf(),
             reset=bool(self.reset_dag_run),
             by_operator=not is_airflow_2,
+            data_dates=data_dates,
         )
 
     def _await(self, context: Context, run: Run) -> None:
