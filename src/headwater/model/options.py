@@ -37,7 +37,7 @@ class Gathering(Record, frozen=True):
     expire_after: timedelta | None = None
     debounce: timedelta | None = None
     max_wait: timedelta | None = None
-    """The longest that `debounce` holds the first event."""
+    """The longest that `debounce` holds a run whose condition is met."""
     max_events: int | None = None
     wait_until: timedelta | CronTime | None = None
     count_skips: bool = False

@@ -10,7 +10,7 @@ from headwater.model.assets import AllOf, AnyOf, Condition
 from headwater.model.definitions import Schedule
 from headwater.model.errors import InvalidError
 from headwater.model.options import DATA_DATE, EXTRA_PREFIX, CronTime, DagOptions, Gathering
-from headwater.model.partitions import Rollup
+from headwater.model.partitions import CustomMapper, Rollup
 from headwater.model.timetables import CronInterval, CronTrigger
 from headwater.rules import option_values as values
 from headwater.rules.conditions import inputs_of
@@ -128,7 +128,9 @@ def _misfits(schedule: Schedule, options: DagOptions) -> Iterator[str]:
         yield "a partitioned timetable pairs events by partition key already. Remove match."
     if options.batch is False and schedule.gated:
         yield "each tick of asset-and-time takes all events. Use max_events, not batch."
-    if _rolls_up(schedule) and (options.max_events or options.batch is False):
+    if options.count_skips and _maps_with(schedule, Rollup, CustomMapper):
+        yield "count_skips does not work with a rollup or a custom mapper. Use wait_until."
+    if _maps_with(schedule, Rollup) and (options.max_events or options.batch is False):
         yield "a run that rolls partitions up takes all their events. Remove max_events and batch."
     if options.max_events and options.max_events < (needed := _needed(schedule.condition)):
         yield (
@@ -137,10 +139,10 @@ def _misfits(schedule: Schedule, options: DagOptions) -> Iterator[str]:
         )
 
 
-def _rolls_up(schedule: Schedule) -> bool:
+def _maps_with(schedule: Schedule, *kinds: type) -> bool:
     parts = schedule.partitioning
     mappers = (parts.default, *(mapper for _, mapper in parts.by_asset)) if parts else ()
-    return any(isinstance(mapper, Rollup) for mapper in mappers)
+    return any(isinstance(mapper, kinds) for mapper in mappers)
 
 
 def _needed(condition: Condition) -> int:

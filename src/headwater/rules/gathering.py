@@ -85,7 +85,7 @@ def groups_of(schedule: Schedule, stock: Stock, now: datetime) -> list[Group]:
     """Oldest first. A delivery that has yet to be given its key is in none."""
     if schedule.condition is None:
         return []
-    keyed = schedule.gathering.match is not None or schedule.partitioning is not None
+    keyed = is_keyed(schedule)
     by_key: dict[str | None, list[Delivery]] = {} if keyed else {None: []}
     for delivery in stock.pending:
         key = key_of(schedule, delivery)
@@ -96,14 +96,14 @@ def groups_of(schedule: Schedule, stock: Stock, now: datetime) -> list[Group]:
         if keyed or not is_expired(schedule.gathering, lull.at, now):
             lulled[lull.key].update(pointers_to(lull.uri, lull.name))
     return [
-        _group(schedule.condition, schedule.gathering, stock, key, deliveries, lulled[key])
+        _group(schedule.condition, schedule, stock, key, deliveries, lulled[key])
         for key, deliveries in by_key.items()
     ]
 
 
 def _group(
     condition: Condition,
-    options: Gathering,
+    schedule: Schedule,
     stock: Stock,
     key: str | None,
     deliveries: Sequence[Delivery],
@@ -114,9 +114,9 @@ def _group(
     carried = tuple(event for event in taken if event.asset.id not in renewed)
     besides = frozenset(lulled.union(*map(pointers_of, carried)))
     evaluation = evaluate(condition, besides | _come(deliveries))
-    moments = [_deadline(options, stock, deliveries)]
+    options, moments = schedule.gathering, [_deadline(schedule, stock, deliveries)]
     if deliveries and (evaluation.met or (taken and options.wait_until is not None)):
-        moments.append(_burst_end(options, deliveries))
+        moments.append(_burst_end(condition, options, deliveries, besides))
     goes_at = min(filter(None, moments), default=None)
     return Group(key, tuple(deliveries), carried, besides, evaluation, goes_at)
 
@@ -139,19 +139,27 @@ def missing_keys(deliveries: Sequence[Delivery]) -> list[str]:
     return absent if len(route.expected) - len(absent) < route.needed else []
 
 
-def _burst_end(options: Gathering, deliveries: Sequence[Delivery]) -> datetime:
+def _burst_end(
+    condition: Condition,
+    options: Gathering,
+    deliveries: Sequence[Delivery],
+    besides: frozenset[AssetPointer],
+) -> datetime:
     if options.debounce is None or len(deliveries) >= (options.max_events or len(deliveries) + 1):
         return _AT_ONCE
     quiet_at = max(delivery.arrived for delivery in deliveries) + options.debounce
     if options.max_wait is None:
         return quiet_at
-    return min(quiet_at, deliveries[0].arrived + options.max_wait)
+    # Time spent waiting for another input is not time held back by the burst.
+    enough = _fewest(condition, besides, deliveries, 0) or deliveries[:1]
+    return min(quiet_at, enough[-1].arrived + options.max_wait)
 
 
-def _deadline(options: Gathering, stock: Stock, deliveries: Sequence[Delivery]) -> datetime | None:
+def _deadline(schedule: Schedule, stock: Stock, deliveries: Sequence[Delivery]) -> datetime | None:
+    options = schedule.gathering
     if options.wait_until is None:
         return None
-    if has_rounds(options):
+    if has_rounds(schedule):
         return stock.round_ends
     first = next(_on_time(deliveries, stock.late), None)
     if first is None:
@@ -175,21 +183,28 @@ def cron_after(time: CronTime, moment: datetime) -> datetime:
     return CronGrid([time.expression], time.zone).after(moment)
 
 
-def has_rounds(options: Gathering) -> bool:
+def is_keyed(schedule: Schedule) -> bool:
+    return schedule.gathering.match is not None or schedule.partitioning is not None
+
+
+def has_rounds(schedule: Schedule) -> bool:
     """Whether one run is owed by each time of a cron, whatever has come."""
-    return isinstance(options.wait_until, CronTime) and options.match is None
+    return isinstance(schedule.gathering.wait_until, CronTime) and not is_keyed(schedule)
 
 
 def round_end(
-    options: Gathering, current: datetime | None, ran: bool, now: datetime
+    schedule: Schedule, current: datetime | None, ran: bool, now: datetime
 ) -> datetime | None:
     """The next deadline by which a run is owed. A run before a deadline has paid for it."""
-    if not isinstance(options.wait_until, CronTime) or not has_rounds(options):
+    time, ends = schedule.gathering.wait_until, current
+    if not isinstance(time, CronTime) or not has_rounds(schedule):
         return None
-    if current is not None and not ran:
-        return current
-    coming = cron_after(options.wait_until, now)
-    return cron_after(options.wait_until, coming) if current and current > now else coming
+    if ends is None or ran:
+        ends = cron_after(time, now)
+        ends = cron_after(time, ends) if current and current > now else ends
+    if schedule.start_date is not None and ends < schedule.start_date:
+        ends = CronGrid([time.expression], time.zone).at_or_after(schedule.start_date)
+    return None if schedule.end_date is not None and ends > schedule.end_date else ends
 
 
 def is_expired(options: Gathering, arrived: datetime, now: datetime) -> bool:
@@ -221,20 +236,25 @@ def _cut(schedule: Schedule, condition: Condition, group: Group) -> Iterator[Bat
         return
     if whole or group.besides:
         # What is left over is judged afresh once this run has been made.
-        yield Batch(_fewest(condition, group, group.deliveries, most), group.key, group.carried)
+        yield Batch(
+            _fewest(condition, group.besides, group.deliveries, most), group.key, group.carried
+        )
         return
     rest = list(group.deliveries)
-    while some := _fewest(condition, group, rest, most):
+    while some := _fewest(condition, group.besides, rest, most):
         yield Batch(some, group.key)
         for delivery in some:
             rest.remove(delivery)
 
 
 def _fewest(
-    condition: Condition, group: Group, deliveries: Sequence[Delivery], most: int
+    condition: Condition,
+    besides: frozenset[AssetPointer],
+    deliveries: Sequence[Delivery],
+    most: int,
 ) -> tuple[Delivery, ...]:
     """The oldest that meet the condition, filled up to `most`; none if it cannot be met."""
-    come = set(group.besides)
+    come = set(besides)
     chosen: dict[int, Delivery] = {}
     for delivery in deliveries:
         if not chosen or not come.issuperset(pointers_of(delivery.event)):
@@ -244,6 +264,11 @@ def _fewest(
                 break
     else:
         return ()
+    # Under `(a & b) | (c & d)`, an old `a` is of no use to a run that `c` and `d` start.
+    for spare in list(chosen)[:-1] if len(chosen) > most > 0 else ():
+        others = (p for i, d in chosen.items() if i != spare for p in pointers_of(d.event))
+        if evaluate(condition, besides.union(others)).met:
+            del chosen[spare]
     for delivery in deliveries:
         if len(chosen) >= most:
             break

@@ -28,7 +28,8 @@ def why_no_run(
     schedule = definition.schedule
     groups = gathering.groups_of(schedule, stock, now)
     batch = next(gathering.batches_of(schedule, groups, now), None)
-    if any(run_creation.next_start(schedule, run_creation.due_tick(schedule, dag, now), batch)):
+    tick = run_creation.due_tick(schedule, dag, now)
+    if any(run_creation.next_start(schedule, tick, batch, dag.last_tick)):
         return run_creation.at_limit(definition, running) or Reason("starting", "a run is due now")
     if dag.clock_error is not None:
         return Reason("timetable_failed", f"its timetable failed: {dag.clock_error}")

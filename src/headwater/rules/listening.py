@@ -19,14 +19,22 @@ def match_value(match: str, event: Event) -> str | None:
     """As text, so that a producer's 7 and a POST's "7" are one value."""
     if match == DATA_DATE:
         return event.data_date.isoformat() if event.data_date else None
-    value = event.extra.get(match.removeprefix(EXTRA_PREFIX))
-    if value is None:
+    value = _entry(event.extra, match.removeprefix(EXTRA_PREFIX))
+    if value is None or value == "":
         return None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, str) and value.isprintable():
         return value
     return json.dumps(value, sort_keys=True)
+
+
+def _entry(table: object, path: str) -> object:
+    """`a.b` is the key of that name, or else `b` inside `a`."""
+    if not isinstance(table, dict):
+        return None
+    outer, dot, inner = path.partition(".")
+    return table.get(path) if path in table or not dot else _entry(table.get(outer), inner)
 
 
 def unfit(schedule: Schedule, event: Event) -> str | None:

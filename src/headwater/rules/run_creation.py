@@ -1,7 +1,7 @@
 """Which runs a DAG is due, or why it is due none."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from headwater.model.assets import Condition
 from headwater.model.definitions import DagDefinition, Schedule
@@ -13,6 +13,7 @@ from headwater.rules import listening
 from headwater.rules.clocks import next_tick
 from headwater.rules.conditions import Evaluation, evaluate, inputs_of, pointers_to
 from headwater.rules.gathering import Batch, is_expired, pointers_of
+from headwater.rules.option_values import write_duration
 
 
 def standstill(dag: Dag) -> Reason | None:
@@ -79,15 +80,22 @@ def screen(
         if named.isdisjoint(pointers_of(delivery.event)):
             yield delivery, listening.NO_LONGER_LISTENING
         elif is_expired(options, delivery.arrived, now):
-            yield delivery, f"it expired after waiting for {options.expire_after}"
+            yield (
+                delivery,
+                f"it expired after waiting for {write_duration(options.expire_after or timedelta())}",
+            )
         else:
             yield delivery, listening.unfit(schedule, delivery.event)
 
 
 def next_start(
-    schedule: Schedule, tick: Tick | None, batch: Batch | None
+    schedule: Schedule, tick: Tick | None, batch: Batch | None, last_tick: Tick | None = None
 ) -> tuple[Tick | None, Batch | None]:
     """What the next run is made of. Of a tick and a batch, the one that has waited longer."""
+    if schedule.gated and batch and batch.key is not None and last_tick and not tick:
+        # A tick lets through every value that is ready. One a tick could never catch up.
+        ready_at = max(batch.deliveries[-1].arrived, batch.deadline or batch.since)
+        return None, batch if ready_at <= last_tick.run_after else None
     if schedule.gated:
         return (tick, batch) if tick and batch else (None, None)
     if tick and batch and batch.since < tick.run_after:

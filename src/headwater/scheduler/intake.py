@@ -18,8 +18,11 @@ from headwater.store import deliveries, lulls
 _PLAIN = Gathering()
 
 
-def sort_deliveries(turn: Turn, dag_id: str, room: int) -> list[Group]:
-    """With no room for a run, they are read only if they can go stale meanwhile."""
+def sort_deliveries(turn: Turn, dag_id: str, room: int, hurry: bool = False) -> list[Group]:
+    """With no room for a run, they are read only if they can go stale meanwhile.
+
+    With `hurry`, no burst is waited out.
+    """
     schedule = turn.board.shapes[dag_id].definition.schedule
     options = schedule.gathering
     if room <= 0 and options.expire_after is None:
@@ -28,8 +31,10 @@ def sort_deliveries(turn: Turn, dag_id: str, room: int) -> list[Group]:
     if schedule.partitioning and routing.route_pending(turn, schedule.partitioning, pending):
         pending = deliveries.pending_deliveries(turn.tx, dag_id)
     stock = take_stock(turn.tx, turn.board.dags[dag_id], schedule, pending)
+    if hurry:
+        schedule = replace(schedule, gathering=replace(options, debounce=None))
     groups = gathering.groups_of(schedule, stock, turn.now)
-    if stock.lulls and any(map(gathering.is_spent, groups)) and not gathering.has_rounds(options):
+    if stock.lulls and any(map(gathering.is_spent, groups)) and not gathering.has_rounds(schedule):
         lulls.forget_lulls(turn.tx, dag_id, None)
     return groups
 

@@ -17,7 +17,7 @@ from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Loaded, Notice
 from headwater.model.settings import Settings
 from headwater.rules.catalog import asset_conflicts
-from headwater.scheduler import attempts, catalog, mirror, steps, waiting
+from headwater.scheduler import attempts, catalog, mirror, planning, steps, waiting
 from headwater.scheduler.board import Board
 from headwater.scheduler.steps import HOSTNAME, Answerer
 from headwater.scheduler.triggers import Triggerer
@@ -196,7 +196,9 @@ class Scheduler:
             loaded = self._note_first_loads(turn)
             steps.decide(turn)
             if not self._situation.unattended and not turn.roster.posts and not turn.board.is_dirty:
-                waiting.give_up_hopeless_waits(turn)
+                planning.end_bursts(turn)
+                if not turn.board.is_dirty:
+                    waiting.give_up_hopeless_waits(turn)
             lease = self._renew_lease(turn)
         newly_loaded = loaded and not self.is_loaded
         self._lease, self._situation.first_loads_done = lease, loaded

@@ -24,7 +24,14 @@ from headwater.store import backfills, deliveries, gates, lulls, runs
 _RUNS_PER_LOOK = 256
 
 
-def settle_dag(turn: Turn, dag_id: str) -> None:
+def end_bursts(turn: Turn) -> None:
+    """In a one-off run with nothing under way, no more events can come, so none are awaited."""
+    for dag_id, shape in turn.board.shapes.items():
+        if shape.definition.schedule.gathering.debounce is not None:
+            settle_dag(turn, dag_id, hurry=True)
+
+
+def settle_dag(turn: Turn, dag_id: str, hurry: bool = False) -> None:
     board = turn.board
     dag = board.dags[dag_id]
     board.dag_timers.set(dag_id, None)
@@ -40,7 +47,7 @@ def settle_dag(turn: Turn, dag_id: str) -> None:
     definition = board.shapes[dag_id].definition
     room = run_creation.run_limit(definition) - queued - _count_running(turn, dag_id, None)
     room = min(room, _RUNS_PER_LOOK)
-    groups = intake.sort_deliveries(turn, dag_id, room)
+    groups = intake.sort_deliveries(turn, dag_id, room, hurry)
     _create_runs(turn, dag_id, groups, room)
     tick = board.dags[dag_id].next_tick
     alarms = (
@@ -54,10 +61,10 @@ def settle_dag(turn: Turn, dag_id: str) -> None:
 def _set_round(turn: Turn, dag_id: str, ran: bool) -> None:
     """No run is owed for a deadline that passes during a pause."""
     dag = turn.board.dags[dag_id]
-    options = turn.board.shapes[dag_id].definition.schedule.gathering
+    schedule = turn.board.shapes[dag_id].definition.schedule
     ends = None
     if not dag.paused and turn.situation.unattended:
-        ends = gathering.round_end(options, dag.round_ends, ran, turn.now)
+        ends = gathering.round_end(schedule, dag.round_ends, ran, turn.now)
     if ends != dag.round_ends:
         turn.save_dag(replace(dag, round_ends=ends))
 
@@ -122,7 +129,7 @@ def _create_runs(turn: Turn, dag_id: str, groups: Sequence[Group], room: int) ->
     for _ in range(room):
         dag = turn.board.dags[dag_id]
         due = run_creation.due_tick(schedule, dag, turn.now)
-        tick, batch = run_creation.next_start(schedule, due, waiting)
+        tick, batch = run_creation.next_start(schedule, due, waiting, dag.last_tick)
         if tick is not None:
             launched = _run_tick(turn, dag, schedule, tick, batch)
         elif batch is not None:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from headwater.model.definitions import Schedule
 from headwater.model.events import Delivery
 from headwater.model.runs import Dag
-from headwater.rules.gathering import Stock, key_of
+from headwater.rules.gathering import Stock, is_keyed, key_of
 from headwater.store import deliveries, lulls, runs
 from headwater.store.database import Transaction
 
@@ -20,7 +20,7 @@ def take_stock(tx: Transaction, dag: Dag, schedule: Schedule, pending: Sequence[
         else set()
     )
     values = [key for key in keys if key is not None] if options.match else []
-    timed = options.match is None and isinstance(options.wait_until, timedelta)
+    timed = not is_keyed(schedule) and isinstance(options.wait_until, timedelta)
     return Stock(
         pending,
         deliveries.newest_taken(tx, dag.dag_id, values),

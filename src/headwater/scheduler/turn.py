@@ -124,6 +124,11 @@ class Turn:
         """Tell the consumers that count skips which outlets have nothing new."""
         skipped = {each.task_id for each in decided if each.state is TaskState.SKIPPED}
         for outlet in {o for task_id in skipped for o in active.shape.tasks[task_id].outlets}:
+            # Another branch, or another instance of a mapped task, may yet make it.
+            makers = {t.task_id for t in active.shape.tasks.values() if outlet in t.outlets}
+            theirs = (each for each in active.instances.values() if each.task_id in makers)
+            if any(each.state is not TaskState.SKIPPED for each in theirs):
+                continue
             told = listeners.announce_lull(self.tx, outlet, active.run, self.now)
             self.board.dirty_dags.update(dict.fromkeys(told))
 

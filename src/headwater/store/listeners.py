@@ -11,7 +11,7 @@ from headwater.model.definitions import Schedule
 from headwater.model.events import Event
 from headwater.model.happenings import EventRecorded
 from headwater.model.runs import Run
-from headwater.rules import listening
+from headwater.rules import listening, partitions
 from headwater.rules.conditions import pointers_to
 from headwater.store import assets, gates, lulls
 from headwater.store.database import Transaction
@@ -74,7 +74,7 @@ def deliver_to(
         if listener.dag_id in rerunning:
             reason = listening.CASCADED
         elif reason == listening.UNCHANGED and listener.schedule.gathering.count_skips:
-            lulls.note_lull(tx, listener.dag_id, event.asset.id, key, now)
+            _note_lull(tx, listener, event, now)
         fates.append((listener.dag_id, key, reason))
     _insert(tx, event, fates, now)
     return EventRecorded(
@@ -94,6 +94,16 @@ def _key(schedule: Schedule, event: Event) -> str | None:
     match = schedule.gathering.match
     usable = match is not None and listening.unfit(schedule, event) is None
     return listening.match_value(match, event) if match and usable else None
+
+
+def _note_lull(tx: Transaction, listener: Listener, event: Event, now: datetime) -> None:
+    """Under each key that the event would have counted towards."""
+    keys = [_key(listener.schedule, event)]
+    if (partitioning := listener.schedule.partitioning) is not None:
+        routing = partitions.route(partitions.mapper_for(partitioning, event), event)
+        keys = [route.key for route in routing.routes]
+    for key in keys:
+        lulls.note_lull(tx, listener.dag_id, event.asset.id, key, now)
 
 
 def _is_unchanged(tx: Transaction, event: Event, dag_id: str, key: str | None) -> bool:
@@ -142,6 +152,6 @@ def announce_lull(tx: Transaction, outlet: AssetPointer, run: Run, now: datetime
             if schedule.gathering.count_skips and not listening.refusal(
                 schedule, listener.paused, unsent
             ):
-                lulls.note_lull(tx, listener.dag_id, asset.id, _key(schedule, unsent), now)
+                _note_lull(tx, listener, unsent, now)
                 told.append(listener.dag_id)
     return told
