@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import datetime
 from typing import Any
 
 import click
@@ -26,7 +26,7 @@ def plain(value: object) -> Any:
             return {str(key): plain(each) for key, each in value.items()}
         case list() | tuple():
             return [plain(each) for each in value]
-        case date():
+        case datetime():
             return utc(value).isoformat()
     return msgspec.to_builtins(value)
 

@@ -80,10 +80,8 @@ def screen(
         if named.isdisjoint(pointers_of(delivery.event)):
             yield delivery, listening.NO_LONGER_LISTENING
         elif is_expired(options, delivery.arrived, now):
-            yield (
-                delivery,
-                f"it expired after waiting for {write_duration(options.expire_after or timedelta())}",
-            )
+            life = write_duration(options.expire_after or timedelta())
+            yield delivery, f"it expired after waiting for {life}"
         else:
             yield delivery, listening.unfit(schedule, delivery.event)
 
