@@ -8,12 +8,16 @@ from datetime import datetime, timedelta
 
 from headwater.executors.protocol import Code
 from headwater.model.framing import Question
-from headwater.model.jobs import CancelTrigger, Job, StartTrigger
+from headwater.model.jobs import CancelTrigger, Job, JobReport, SendAlert, StartTrigger
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Exited, Forked, Loaded, Notice, ProcessId
 
 Performer = Callable[[int, Job], None]
 """Given a ticket and its job, it says what becomes of them through `ask` and `report`."""
+
+
+def _ignore(answer: object) -> None:
+    return None
 
 
 class VirtualExecutor:
@@ -37,7 +41,8 @@ class VirtualExecutor:
         heapq.heappush(self._later, (self.now + after, next(self._order), asked))
 
     def report(self, ticket: int, report: Question, after: timedelta = timedelta()) -> None:
-        self.ask(ticket, report, after, lambda _: self._end(ticket, "exited with code 0"))
+        """The process's last word. It ends without waiting for the answer, which saves a turn."""
+        self.ask(ticket, report, after, _ignore)
 
     def wait(self, timeout_seconds: float, also: Collection[int] = ()) -> list[Notice]:
         self.at_rest = False
@@ -45,8 +50,10 @@ class VirtualExecutor:
             self._leap(timeout_seconds)
         while self._later and self._later[0][0] <= self.now:
             asked = heapq.heappop(self._later)[2]
-            if asked.ticket in self._alive:
+            if asked.ticket is not None and asked.ticket in self._alive:
                 self._ready.append(asked)
+                if asked.reply is _ignore:
+                    self._end(asked.ticket, "exited with code 0")
         notices, self._ready = list(self._ready), deque()
         return notices
 
@@ -82,8 +89,13 @@ class VirtualExecutor:
     def fork_triggerer(self, ticket: int) -> None:
         self.fork(ticket)
 
-    def send(self, ticket: int, message: Job | StartTrigger | CancelTrigger) -> None:
-        if ticket in self._alive and not isinstance(message, StartTrigger | CancelTrigger):
+    def fork_courier(self, ticket: int) -> None:
+        self.fork(ticket)
+
+    def send(self, ticket: int, message: Job | SendAlert | StartTrigger | CancelTrigger) -> None:
+        if isinstance(message, SendAlert):
+            self.report(ticket, JobReport())
+        elif ticket in self._alive and not isinstance(message, StartTrigger | CancelTrigger):
             self._perform(ticket, message)
 
     def kill(self, ticket: int, grace_seconds: float) -> None:

@@ -2,8 +2,9 @@
 
 import socket
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 import msgspec
 
@@ -12,8 +13,10 @@ from headwater.model.jobs import JobReport, TaskReport, TriggerFired
 from headwater.model.notices import Asked, Exited, Forked, Loaded, NotForked, Notice, Removed
 from headwater.model.queries import AnyQuery, TriggerRun
 from headwater.scheduler import advancing, callbacks, catalog, mirror, planning, triggers, waiting
+from headwater.scheduler.alerts import send_due_alerts
 from headwater.scheduler.attempts import Attempt
 from headwater.scheduler.dispatch import dispatch
+from headwater.scheduler.freshness import tend_freshness
 from headwater.scheduler.turn import Turn
 from headwater.store import processes
 from headwater.store.database import Transaction
@@ -104,6 +107,8 @@ def decide(turn: Turn) -> None:
     dispatch(turn)
     callbacks.start_due_callbacks(turn)
     triggers.tend_triggers(turn)
+    tend_freshness(turn)
+    send_due_alerts(turn)
     _follow_changes(turn)
 
 

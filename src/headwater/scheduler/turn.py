@@ -1,10 +1,13 @@
 """One transaction of the scheduler, and what may only happen once it has committed."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from headwater.executors.protocol import Code, Executor
 from headwater.model.happenings import EventRecorded, Happening
@@ -39,8 +42,7 @@ class Work(Protocol):
         """Called only if it has neither reported nor been killed by the scheduler."""
 
 
-@dataclass(frozen=True, slots=True)
-class Post:
+class Post(Struct, frozen=True):
     """A process that has been asked for."""
 
     work: Work
@@ -50,11 +52,10 @@ class Post:
     """It has reported or is being killed, so its end is no news."""
 
 
-@dataclass(slots=True)
-class Roster:
+class Roster(Struct):
     """What is true of the processes, whatever the store says. A turn works on a copy."""
 
-    posts: dict[int, Post] = field(default_factory=dict)
+    posts: dict[int, Post] = {}  # noqa: RUF012
     last_ticket: int = 0
     triggers_sent: frozenset[str] = frozenset()
     triggerer_rests_until: datetime | None = None
@@ -135,15 +136,21 @@ class Turn:
     def publish(self, recorded: Sequence[EventRecorded]) -> None:
         for each in recorded:
             self.happenings.append(each)
+            if each.event.asset.uri in self.board.freshness:
+                self.board.heard_events.append(each.event)
             self.board.dirty_dags.update(dict.fromkeys(each.delivered_to))
             lulled = (dag_id for dag_id, reason in each.dropped_for if reason == UNCHANGED)
             self.board.dirty_dags.update(dict.fromkeys(lulled))
 
+    def enlist(self, work: Work) -> int:
+        """Gives the ticket of a process that the caller is about to ask for."""
+        self.roster.last_ticket += 1
+        self.roster.posts[self.roster.last_ticket] = Post(work)
+        return self.roster.last_ticket
+
     def hire(self, work: Work, code: Code | None) -> None:
         """Ask for a process: one forked from `code`, or without it the trigger process."""
-        self.roster.last_ticket += 1
-        ticket = self.roster.last_ticket
-        self.roster.posts[ticket] = Post(work)
+        ticket = self.enlist(work)
         if code is None:
             self.afterwards(self.situation.executor.fork_triggerer, ticket)
         else:

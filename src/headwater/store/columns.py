@@ -10,11 +10,21 @@ from headwater.model.base import decode, encode, utc
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
+def _as_text(value: datetime | None) -> str | None:
+    if value is None:
+        return None
+    return (value if value.tzinfo is UTC else utc(value)).isoformat(" ", "microseconds")[:26]
+
+
 class Moment(sa.TypeDecorator[datetime]):
     """UTC. SQLite holds it as text that people can read and that sorts by time."""
 
     impl = sa.DateTime(timezone=True)
     cache_ok = True
+
+    def bind_processor(self, dialect: sa.Dialect) -> Any:
+        """SQLite's text is the one that SQLAlchemy writes, made several times faster."""
+        return _as_text if dialect.name == "sqlite" else super().bind_processor(dialect)
 
     def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value if value is None or value.tzinfo is UTC else utc(value)

@@ -16,7 +16,7 @@ from headwater.model.base import decode, encode
 from headwater.model.errors import HeadwaterError, UnavailableError
 from headwater.store import bells
 from headwater.store.cipher import Cipher
-from headwater.store.prepared import Prepared, Rows
+from headwater.store.prepared import Prepared, Rows, run_text
 
 _WRITE_LOCK = 0x48575F57
 _WAIT_SECONDS = 30
@@ -73,6 +73,8 @@ class Database:
         """A SQLite store that is thrown away afterwards need not be `durable`."""
         parsed = _parse(url)
         self.cipher = cipher
+        # One connection stays out of the pool, whose bookkeeping costs more than a short turn.
+        self._idle: list[sa.Connection] = []
         self.label = parsed.render_as_string(hide_password=True)
         self.sqlite_file: Path | None = None
         if parsed.get_backend_name() == "sqlite":
@@ -101,21 +103,39 @@ class Database:
             yield tx
 
     def close(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().invalidate()
         self.engine.dispose()
 
     @contextlib.contextmanager
     def _begin(self, opening: str) -> Iterator[Transaction]:
-        with self.outages(), self._connect(opening) as connection:
-            yield Transaction(connection, self.cipher)
+        with self.outages():
+            connection = self._connect(opening)
+            try:
+                yield Transaction(connection, self.cipher)
+                connection.rollback()
+            except BaseException:
+                connection.close()
+                raise
+        if self._idle:
+            connection.close()
+        else:
+            self._idle.append(connection)
 
     def _connect(self, opening: str, again: bool = True) -> sa.Connection:
-        """A pooled connection may have died unseen; nothing is lost by taking another."""
-        connection = self.engine.connect()
+        """A kept connection may have died unseen; nothing is lost by taking another."""
         try:
-            connection.exec_driver_sql(opening)
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self.engine.connect()
+        try:
+            connection.begin()
+            run_text(connection, opening)
         except sa.exc.DBAPIError as error:
             connection.close()
             if again and error.connection_invalidated:
+                self.close()
                 return self._connect(opening, again=False)
             raise
         return connection

@@ -44,20 +44,32 @@ class Prepared:
         plan = self._plans.get(key)
         if plan is None:
             plan = self._plans[key] = _Plan(self._statement, dialect, list(rows[0]))
-        cursor = connection.connection.cursor()
         try:
+            cursor = connection.connection.cursor()
             if len(rows) == 1:
                 cursor.execute(plan.sql, plan.bind(rows[0]))
             else:
                 cursor.executemany(plan.sql, [plan.bind(row) for row in rows])
             return Rows(plan.fetch(cursor), cursor.rowcount)
         except dialect.loaded_dbapi.Error as error:
-            lost = dialect.is_disconnect(error, connection.connection, cursor)
-            if lost:
-                connection.invalidate(error)
-            raise sa.exc.DBAPIError.instance(
-                plan.sql, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost
-            ) from error
+            raise _wrapped(connection, plan.sql, error) from error
+
+
+def run_text(connection: sa.Connection, sql: str) -> None:
+    try:
+        connection.connection.cursor().execute(sql)
+    except connection.dialect.loaded_dbapi.Error as error:
+        raise _wrapped(connection, sql, error) from error
+
+
+def _wrapped(connection: sa.Connection, sql: str, error: Any) -> Exception:
+    """The error that SQLAlchemy would have raised. A connection that is lost is given up."""
+    dialect = connection.dialect
+    lost = dialect.is_disconnect(error, connection.connection, None)
+    if lost:
+        connection.invalidate(error)
+    base = dialect.loaded_dbapi.Error
+    return sa.exc.DBAPIError.instance(sql, None, error, base, connection_invalidated=lost)
 
 
 class _Plan:
