@@ -27,6 +27,17 @@ class Settings(Record, frozen=True):
     db_url: str
     runner: RunnerSettings
     port: int = 8080
+    host: str = "127.0.0.1"
+    allowed_hosts: tuple[str, ...] = ()
+    """Names that the server answers to, besides those of `host` and `base_url`."""
+    trusted_proxies: tuple[str, ...] = ()
+    """Addresses and networks whose `X-Forwarded-For` and `X-Forwarded-Proto` are believed."""
+    tls_certificate: str | None = None
+    tls_key: str | None = None
+    log_format: str = "text"
+    openlineage_url: str | None = None
+    openlineage_namespace: str = "default"
+    openlineage_api_key: str | None = None
     admin_password: str | None = None
     secret_key: str | None = None
     """Encrypts Variables and Connections. By default a key file in the home is used."""
@@ -40,3 +51,5 @@ class Settings(Record, frozen=True):
     """Of `.airflowignore`: `glob`, `regexp`, or `auto` to tell from each line."""
     start_method: str = "auto"
     """Of task processes: `fork`, `spawn`, or `auto` for fork on Linux and spawn elsewhere."""
+    alerts: tuple[str, ...] = ()
+    """Apprise URLs, for the assets that name none of their own."""

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from headwater.model.errors import InvalidError
+from headwater.model.errors import InvalidError, TooDeepError, TooLargeError
 from headwater.model.limits import MAX_ID_CHARS, MAX_JSON_DEPTH
 
 
@@ -24,18 +24,23 @@ def checked_object(value: object, what: str, max_bytes: int) -> dict[str, Any]:
     """`value`, if it is a JSON object within the limits that every store can hold."""
     if not isinstance(value, dict):
         raise InvalidError(f'{what} must be a JSON object, such as {{"rows": 10}}.')
-    level: list[object] = [value]
-    for _ in range(MAX_JSON_DEPTH + 1):
-        level = [child for each in level for child in _children(each, what)]
-    if level:
-        raise _too_deep(what)
+    check_json(value, what)
     size = len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
     if size > max_bytes:
-        raise InvalidError(
+        raise TooLargeError(
             f"{what} is {size:,} bytes, past the limit of {max_bytes:,}. "
             "Store the data elsewhere, and pass its address."
         )
     return value
+
+
+def check_json(value: object, what: str, max_depth: int = MAX_JSON_DEPTH) -> None:
+    """Refuse deep nesting, and text or numbers that not every store can hold."""
+    level = [value]
+    for _ in range(max_depth + 1):
+        level = [child for each in level for child in _children(each, what)]
+    if level:
+        raise _too_deep(what)
 
 
 def check_text(text: str, what: str, max_chars: int | None = None) -> None:
@@ -69,4 +74,4 @@ def _children(value: object, what: str) -> list[object]:
 
 
 def _too_deep(what: str) -> InvalidError:
-    return InvalidError(f"{what} is nested deeper than the limit of {MAX_JSON_DEPTH} levels.")
+    return TooDeepError(f"{what} is nested deeper than the limit of {MAX_JSON_DEPTH} levels.")

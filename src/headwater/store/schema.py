@@ -8,6 +8,8 @@ from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, Table
 
 from headwater.model.definitions import DagDefinition, Schedule
 from headwater.model.findings import Finding, LoadError
+from headwater.model.freshness import FreshnessChange, FreshnessRule
+from headwater.model.options import AssetFunction, AssetPolicy
 from headwater.model.partitions import Route
 from headwater.model.runs import TaskInstance
 from headwater.model.timetables import Tick
@@ -301,6 +303,66 @@ callback = Table(
     sqlite_autoincrement=True,
 )
 
+# What one file says of one asset. `sealed_urls` has its alert URLs, encrypted, by label.
+asset_policy = Table(
+    "asset_policy",
+    metadata,
+    Column("uri", Text, primary_key=True),
+    Column("file", Text, primary_key=True),
+    _required("policy", Encoded(AssetPolicy)),
+    _required("sealed_urls", Encoded(dict[str, str])),
+    Index("asset_policy_file", "file"),
+)
+
+asset_freshness = Table(
+    "asset_freshness",
+    metadata,
+    Column("uri", Text, primary_key=True),
+    _required("rule", Encoded(FreshnessRule)),
+    _required("began", Moment),
+    _required("state", Text),
+    _required("since", Moment),
+    _required("due_at", Moment),
+    Column("last_event_at", Moment),
+)
+
+freshness_change = Table(
+    "freshness_change",
+    metadata,
+    _id(),
+    _required("uri", Text),
+    _required("change", Encoded(FreshnessChange)),
+    Index("freshness_change_asset", "uri", "id"),
+)
+
+alert = Table(
+    "alert",
+    metadata,
+    _id(),
+    _required("change_id", Id, ForeignKey("freshness_change.id")),
+    _required("destination", Text),
+    Column("sealed_url", Text),
+    Column("callback", Encoded(AssetFunction)),
+    _required("state", Text),
+    _required("attempts", Integer),
+    Column("next_attempt_at", Moment),
+    Column("settled_at", Moment),
+    Column("error", Prose),
+    Index("alert_state", "state"),
+    Index("alert_change", "change_id"),
+    sqlite_autoincrement=True,
+)
+
+idempotency_key = Table(
+    "idempotency_key",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("event_id", Id, ForeignKey("asset_event.id")),
+    _required("fingerprint", Text),
+    _required("created_at", Moment),
+    Index("idempotency_key_age", "created_at"),
+)
+
 nudge = Table(
     "nudge",
     metadata,
@@ -354,7 +416,48 @@ account = Table(
     metadata,
     Column("username", Text, primary_key=True),
     _required("password_hash", Text),
+    _required("role", Text),
     _required("created_at", Moment),
+    _required("first_name", Text),
+    _required("last_name", Text),
+    _required("email", Text),
+)
+
+# A secret that stands for an account for a while. `via` is session, token or link.
+login = Table(
+    "login",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _required("via", Text),
+    _required("username", Text, ForeignKey("account.username")),
+    _required("expires_at", Moment),
+    Index("login_expiry", "expires_at"),
+)
+
+access_token = Table(
+    "access_token",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("digest", Text),
+    _required("role", Text),
+    _required("prefixes", Encoded(tuple[str, ...])),
+    _required("created_by", Text),
+    _required("created_at", Moment),
+    Column("expires_at", Moment),
+    Index("access_token_digest", "digest", unique=True),
+)
+
+audit_entry = Table(
+    "audit_entry",
+    metadata,
+    _id(),
+    _required("at", Moment),
+    _required("actor", Prose),
+    _required("via", Text),
+    _required("address", Prose),
+    _required("action", Text),
+    _required("subject", Prose),
+    sqlite_autoincrement=True,
 )
 
 # `scope` is task or asset, and `owner_id` the id of that task instance or asset.

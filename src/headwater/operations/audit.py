@@ -1,0 +1,19 @@
+"""Noting who did what."""
+
+from datetime import UTC, datetime
+
+from headwater.model.access import Caller
+from headwater.store.audit import add_entry
+from headwater.store.database import Transaction
+
+_MAX_SUBJECT_CHARS = 2000
+
+
+def audit(tx: Transaction, caller: Caller, action: str, subject: str) -> None:
+    """Call it in the transaction of the change, so that both happen or neither does.
+
+    `action` is the command's name, such as `dags pause`. `subject` names the object, and must
+    never hold its value, which may be a secret.
+    """
+    storable = subject[:_MAX_SUBJECT_CHARS].encode(errors="backslashreplace").decode()
+    add_entry(tx, caller, action, storable, datetime.now(UTC))
