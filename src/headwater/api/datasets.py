@@ -27,18 +27,21 @@ _FIELDS = ("dataset_uri", "extra", "data_date", "version")
 def dataset_routes(database: Database, logins: Logins) -> APIRouter:
     router = APIRouter(prefix="/api/v1/datasets")
 
-    def record(body: object) -> Event:
+    def record(body: object, key: str | None) -> Event:
         uri, extra, data_date, version = _read_event(body)
         with database.write() as tx:
             asset = asset_with_uri(tx, uri)
             extra, now = extra | {"from_rest_api": True}, datetime.now(UTC)
-            return post_event(tx, asset, extra, now, data_date=data_date, version=version).event
+            return post_event(
+                tx, asset, extra, now, data_date=data_date, version=version, idempotency_key=key
+            ).event
 
     @router.post("/events")
     async def create_event(request: Request) -> Response:
         await require_login(request, logins)
+        key = request.headers.get("Idempotency-Key")
         try:
-            event = await run_in_threadpool(record, await json_body(request))
+            event = await run_in_threadpool(record, await json_body(request), key)
         except NotFoundError as error:
             return problem(HTTPStatus.NOT_FOUND, str(error), title="Dataset not found")
         return JSONResponse(_event_document(event))
@@ -68,6 +71,7 @@ def _event_document(event: Event) -> dict[str, Any]:
         "extra": event.extra,
         "data_date": event.data_date and event.data_date.isoformat(),
         "version": event.version,
+        "warnings": event.warnings,
         "timestamp": event.timestamp.isoformat(),
         # Runs are made after the event is committed, so there are none to name yet.
         "created_dagruns": [],

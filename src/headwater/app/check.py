@@ -13,6 +13,7 @@ from headwater.model.findings import Finding, LoadError
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Loaded
 from headwater.model.settings import Settings
+from headwater.project.policy_findings import policy_findings
 from headwater.rules.catalog import asset_conflicts, duplicate_error
 
 
@@ -23,7 +24,8 @@ class CheckResult(Record, frozen=True):
 
 
 def check(settings: Settings, only: str | None = None) -> CheckResult:
-    return _sum_up(load_files(settings, only))
+    loads = load_files(settings, only)
+    return _sum_up(loads, policy_findings(settings, loads))
 
 
 def load_files(settings: Settings, only: str | None = None) -> list[FileLoad]:
@@ -51,7 +53,7 @@ def lend(lender: Lender, asked: Asked) -> None:
         asked.reply(error)
 
 
-def _sum_up(loads: Collection[FileLoad]) -> CheckResult:
+def _sum_up(loads: Collection[FileLoad], of_policies: list[Finding]) -> CheckResult:
     claims: dict[str, list[DagDefinition]] = defaultdict(list)
     for load in loads:
         for definition in load.dags:
@@ -60,4 +62,4 @@ def _sum_up(loads: Collection[FileLoad]) -> CheckResult:
     errors = [error for load in loads for error in load.errors]
     errors += [duplicate_error(d, first.file) for first, *rest in claims.values() for d in rest]
     findings = [finding for load in loads for finding in load.findings]
-    return CheckResult(dags, errors, [*findings, *asset_conflicts(dags)])
+    return CheckResult(dags, errors, [*findings, *asset_conflicts(dags), *of_policies])

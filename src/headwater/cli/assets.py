@@ -15,7 +15,9 @@ from headwater.model.queries import TriggerRun
 from headwater.rules.suggestions import did_you_mean
 
 if TYPE_CHECKING:
+    from headwater.model.freshness import FreshnessChange
     from headwater.operations.assets import AssetSummary
+    from headwater.operations.freshness import AssetHealth
 
 
 @click.group(cls=Commands)
@@ -40,7 +42,7 @@ def _asset_row(summary: AssetSummary) -> Row:
         links = (link for link in summary.links if link.role == role)
         return sorted({".".join(filter(None, (link.dag_id, link.task_id))) for link in links})
 
-    asset = summary.asset
+    asset, freshness = summary.asset, summary.freshness
     return {
         "id": asset.id,
         "name": asset.name,
@@ -52,7 +54,26 @@ def _asset_row(summary: AssetSummary) -> Row:
         "consumers": linked("schedule"),
         "readers": linked("inlet"),
         "last_event": summary.last_event_at,
+        "freshness": freshness and freshness.state,
+        "due": freshness and freshness.due_at,
     }
+
+
+def _policy_row(health: AssetHealth) -> Row:
+    from headwater.rules.checks import describe_checks
+    from headwater.rules.freshness import describe_rule
+
+    policy = health.policy
+    return {
+        "freshness_rule": policy.freshness and describe_rule(policy.freshness),
+        "checks": list(describe_checks(policy)),
+        "alerts_to": [*(policy.alerts or ()), *(f"{each.name}()" for each in policy.on_alert)],
+        "external": policy.external,
+    }
+
+
+def _change_row(change: FreshnessChange) -> Row:
+    return {"at": change.at, "state": change.state, "due": change.due_at, "held_up": change.held_up}
 
 
 def _alias_rows(call: Invocation) -> list[Row]:
@@ -77,7 +98,7 @@ def list_assets(call: Invocation, alias: bool) -> None:
         rows = [_asset_row(each) for each in summarise_assets(tx)]
     if not call.out.for_programs:
         rows = [row | {"name": None} if row["name"] == row["uri"] else row for row in rows]
-    columns = ("uri", "name", "producers", "consumers", "last_event")
+    columns = ("uri", "name", "producers", "consumers", "last_event", "freshness", "due")
     call.out.rows(rows, columns, empty="No assets.")
 
 
@@ -88,6 +109,7 @@ def list_assets(call: Invocation, alias: bool) -> None:
 def details(call: Invocation, alias: bool, **naming: str | None) -> None:
     """Show one asset, given its name or URI."""
     from headwater.operations.assets import summarise_assets
+    from headwater.operations.freshness import asset_health
     from headwater.operations.lookup import require_asset
 
     name = named_asset(**naming)
@@ -100,7 +122,13 @@ def details(call: Invocation, alias: bool, **naming: str | None) -> None:
     with call.reading() as tx:
         asset = require_asset(tx, name)
         summary = next(each for each in summarise_assets(tx) if each.asset.id == asset.id)
-    call.out.fields(_asset_row(summary))
+        health = asset_health(tx, asset)
+    row = _asset_row(summary) | _policy_row(health)
+    history = [_change_row(change) for change in health.history]
+    call.out.fields(row | {"freshness_history": history} if call.out.for_programs else row)
+    if history:
+        call.out.say()
+        call.out.table(history, list(history[0]))
 
 
 @assets.command()

@@ -65,6 +65,7 @@ def _readable(event: Event, deliveries: Sequence[Delivery]) -> Row:
         "partition": event.partition_key,
         "from": source or "outside",
         "extra": one_line(cell(event.extra), 60),
+        "warnings": "\n".join(event.warnings),
         "what became of it": "\n".join(map(_fate, deliveries)) or "no DAG listens",
     }
 
@@ -97,6 +98,7 @@ def list_events(call: Invocation, asset: str | None, dag_id: str | None, limit: 
 @click.option("--partition-key", help="The partition that was updated.")
 @click.option("--data-date", type=DAY, help="The day that the data is for.")
 @click.option("--version", help="If it equals the last event's, no consumer is woken.")
+@click.option("--idempotency-key", help="A repeat with the same key gives the first event.")
 @invoked
 def post(
     call: Invocation,
@@ -104,6 +106,7 @@ def post(
     partition_key: str | None,
     data_date: date | None,
     version: str | None,
+    idempotency_key: str | None,
     **naming: str | None,
 ) -> None:
     """Say that an asset was updated, given its name or URI."""
@@ -112,11 +115,23 @@ def post(
     from headwater.store.listings import deliveries_of
 
     with call.writing() as tx:
-        asset = require_asset(tx, named_asset(**naming))
+        asset, now = require_asset(tx, named_asset(**naming)), call.now
         event = post_event(
-            tx, asset, extra or {}, call.now, partition_key, data_date=data_date, version=version
+            tx,
+            asset,
+            extra or {},
+            now,
+            partition_key,
+            data_date=data_date,
+            version=version,
+            idempotency_key=idempotency_key,
         ).event
         deliveries = deliveries_of(tx, [event])[event.id]
-    call.out.result(_event_row(event, deliveries), f"Recorded event {event.id} on {asset.name}.")
+    text = f"Recorded event {event.id} on {asset.name}."
+    if event.timestamp != now:
+        text = f"Event {event.id} on {asset.name} has this key already, so none was added."
+    call.out.result(_event_row(event, deliveries), text)
+    for warning in event.warnings:
+        call.out.warn(f"Warning: {warning}.")
     for line in [_fate(each) for each in deliveries] or ["No DAG listens to it."]:
         call.out.say(f"  {line}")

@@ -10,8 +10,10 @@ from headwater.cli import wording
 from headwater.cli.wording import STATE_COLOURS, counted, inert, one_line, some_of
 from headwater.model import happenings
 from headwater.model.findings import Finding
+from headwater.model.freshness import FreshnessState
 from headwater.model.runs import Run
 from headwater.model.states import TaskState
+from headwater.rules.freshness import account
 
 _TAIL_BYTES = 16_384
 _TAIL_LINES = 20
@@ -49,6 +51,9 @@ class Narrator:
                 self._task_ended(happening)
             case happenings.EventRecorded():
                 self._event_recorded(happening)
+            case happenings.FreshnessChanged(at, change):
+                label = "late" if change.state is FreshnessState.LATE else "on time"
+                self._line(at, label, STATE_COLOURS[change.state], account(change))
             case happenings.Trouble():
                 self._line(happening.at, "trouble", "red", happening.message)
 
@@ -117,6 +122,8 @@ class Narrator:
         if recorded.dropped_for:
             text += f"; dropped for {some_of(f'{d} ({why})' for d, why in recorded.dropped_for)}"
         self._line(recorded.at, "event", "magenta", text)
+        for warning in event.warnings:
+            self._line(recorded.at, "warning", "yellow", f"{event.asset.name}: {warning}")
 
 
 def _run_name(run: Run) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from headwater.cli.alerts import alerts
 from headwater.cli.assets import assets
 from headwater.cli.backfill import backfill
 from headwater.cli.check import check
@@ -47,6 +48,7 @@ class _Root(Commands):
         backfill,
         assets,
         events,
+        alerts,
         variables,
         connections,
         pools,

@@ -15,12 +15,14 @@ from headwater.executors.section_file import SectionFile
 from headwater.executors.warm_parents import MAX_AGE_SECONDS, WarmParent, WarmParents
 from headwater.executors.zygote import Zygote
 from headwater.model.errors import InvalidError
-from headwater.model.forking import ServeTriggers
-from headwater.model.jobs import CancelTrigger, Job, StartTrigger
+from headwater.model.forking import ServeAlert, ServeTriggers
+from headwater.model.jobs import CancelTrigger, Job, SendAlert, StartTrigger
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Exited, Forked, NotForked, Notice, ProcessId
 from headwater.model.settings import Settings
 from headwater.project.discovery import Discovery
+
+_Greeting = ServeTriggers | ServeAlert
 
 _RENEWAL_AGE_SECONDS = MAX_AGE_SECONDS * 2 / 3
 """A parent used at this age gets a successor, so that a busy file never waits for an import."""
@@ -87,14 +89,20 @@ class LocalExecutor:
             self._imports.demand(code)
 
     def fork_triggerer(self, ticket: int) -> None:
+        self._fork_bare(ticket, "trigger process", ServeTriggers(self._settings.runner))
+
+    def fork_courier(self, ticket: int) -> None:
+        self._fork_bare(ticket, "courier", ServeAlert(self._settings.runner))
+
+    def _fork_bare(self, ticket: int, role: str, greeting: _Greeting) -> None:
         try:
-            process = self._zygote.fork("trigger process")
+            process = self._zygote.fork(role)
         except OSError as error:
             self._notices.append(NotForked(ticket, _no_room(error)))
             return
-        self._adopt(ticket, process, ServeTriggers(self._settings.runner))
+        self._adopt(ticket, process, greeting)
 
-    def send(self, ticket: int, message: Job | StartTrigger | CancelTrigger) -> None:
+    def send(self, ticket: int, message: Job | SendAlert | StartTrigger | CancelTrigger) -> None:
         if (process := self._processes.get(ticket)) is not None:
             try:
                 process.send(message)
@@ -171,7 +179,7 @@ class LocalExecutor:
         except OSError as error:
             self._notices.append(NotForked(ticket, _no_room(error)))
 
-    def _adopt(self, ticket: int, process: Process, greeting: ServeTriggers | None = None) -> None:
+    def _adopt(self, ticket: int, process: Process, greeting: _Greeting | None = None) -> None:
         self._processes[ticket] = process
         process.on_started = functools.partial(self._started, ticket, process, greeting)
         process.on_asked = lambda question, reply: self._notices.append(
@@ -181,7 +189,7 @@ class LocalExecutor:
         if process.pid is not None:
             process.on_started()
 
-    def _started(self, ticket: int, process: Process, greeting: ServeTriggers | None) -> None:
+    def _started(self, ticket: int, process: Process, greeting: _Greeting | None) -> None:
         assert process.pid is not None
         if greeting is not None:
             process.send(greeting)

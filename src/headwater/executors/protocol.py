@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Protocol
 
 from headwater.model.base import Record
-from headwater.model.jobs import CancelTrigger, Job, StartTrigger
+from headwater.model.jobs import CancelTrigger, Job, SendAlert, StartTrigger
 from headwater.model.notices import Notice, ProcessId
 
 
@@ -37,7 +37,10 @@ class Executor(Protocol):
     def fork_triggerer(self, ticket: int) -> None:
         """As `fork`, for the one process that runs triggers."""
 
-    def send(self, ticket: int, message: Job | StartTrigger | CancelTrigger) -> None:
+    def fork_courier(self, ticket: int) -> None:
+        """As `fork`, for a process that sends one alert and has imported no DAG file."""
+
+    def send(self, ticket: int, message: Job | SendAlert | StartTrigger | CancelTrigger) -> None:
         """Give a forked process its work. Does nothing if it has gone."""
 
     def kill(self, ticket: int, grace_seconds: float) -> None:

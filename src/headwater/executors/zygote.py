@@ -10,7 +10,9 @@ from headwater.executors.reactor import Reactor
 from headwater.model.settings import Settings
 from headwater.system.sessions import describe_exit
 
-_CREDENTIALS = frozenset({"HEADWATER_DB", "HEADWATER_ADMIN_PASSWORD", "HEADWATER_SECRET_KEY"})
+_CREDENTIALS = frozenset(
+    {"HEADWATER_DB", "HEADWATER_ADMIN_PASSWORD", "HEADWATER_SECRET_KEY", "HEADWATER_ALERTS"}
+)
 _EXIT_PATIENCE_SECONDS = 5.0
 
 

@@ -49,5 +49,9 @@ class ServeTriggers(Variant, frozen=True):
     settings: RunnerSettings
 
 
+class ServeAlert(Variant, frozen=True):
+    settings: RunnerSettings
+
+
 class Branch(Variant, frozen=True):
     """From a process that user code forked, with a socket attached for its own queries."""

@@ -5,6 +5,7 @@ from datetime import datetime
 from headwater.model.base import Variant
 from headwater.model.events import Event
 from headwater.model.findings import Finding, LoadError
+from headwater.model.freshness import FreshnessChange
 from headwater.model.runs import Run, TaskInstance
 
 
@@ -53,6 +54,11 @@ class EventRecorded(Variant, frozen=True):
     """DAG ids, each with the reason."""
 
 
+class FreshnessChanged(Variant, frozen=True):
+    at: datetime
+    change: FreshnessChange
+
+
 class Trouble(Variant, frozen=True):
     """Something that the operator should know, such as a store that cannot be reached."""
 
@@ -60,4 +66,13 @@ class Trouble(Variant, frozen=True):
     message: str
 
 
-Happening = FileChanged | RunStarted | RunEnded | TaskStarted | TaskEnded | EventRecorded | Trouble
+Happening = (
+    FileChanged
+    | RunStarted
+    | RunEnded
+    | TaskStarted
+    | TaskEnded
+    | EventRecorded
+    | FreshnessChanged
+    | Trouble
+)

@@ -11,6 +11,7 @@ from typing import Any
 from headwater.model.assets import TriggerCall
 from headwater.model.base import Record, Variant
 from headwater.model.events import Event, NewEvent, StoredAsset
+from headwater.model.freshness import Alert
 from headwater.model.partitions import Route
 from headwater.model.queries import Query
 from headwater.model.runs import Run, TaskInstance
@@ -25,6 +26,10 @@ class RunTask(Variant, frozen=True):
     events: tuple[Event, ...] = ()
     """The run's triggering events, oldest first."""
     deferral: Deferral | None = None
+    has_checks: bool = False
+    """Some asset has check functions, so those of the task's events must be asked for."""
+    only_checks: bool = False
+    """The task is not to be run: it has a process only for its outlets' check functions."""
 
 
 class RunCallback(Variant, frozen=True):
@@ -111,6 +116,15 @@ class JobReport(Query[None], frozen=True):
     ticks: tuple[Tick, ...] = ()
     interval: Interval | None = None
     routings: tuple[Routing, ...] = ()
+
+
+class SendAlert(Variant, frozen=True):
+    """To a courier, which answers with a `JobReport`."""
+
+    alert: Alert
+    url: str | None
+    """None for a callback."""
+    log_path: str
 
 
 class StartTrigger(Variant, frozen=True):

@@ -1,5 +1,6 @@
 """The result of importing one DAG file."""
 
+from headwater.model.assets import AssetDefinition
 from headwater.model.base import Variant
 from headwater.model.definitions import DagDefinition
 from headwater.model.findings import Finding, LoadError
@@ -22,3 +23,5 @@ class FileLoad(Variant, frozen=True):
     fork_safe: bool = True
     options: dict[str, DagOptions] = {}  # noqa: RUF012
     """By DAG id: what the file gives, until `rules.sections` has resolved it into `dags`."""
+    unused_assets: tuple[AssetDefinition, ...] = ()
+    """Those with a policy that the import made, and that none of its DAGs names."""

@@ -32,5 +32,9 @@ def callback_log(home: str, run: Run) -> str:
     return f"{_run_folder(home, run)}/callbacks.log"
 
 
+def alert_log(home: str, uri: str) -> str:
+    return f"{home}/logs/alerts/{_folder('asset', uri)}.log"
+
+
 def watcher_log(home: str, uri: str) -> str:
     return f"{home}/logs/watchers/{_folder('asset', uri)}.log"

@@ -53,6 +53,17 @@ class Bound(Record, frozen=True):
     blocking: bool = True
 
 
+class AssetFunction(Record, frozen=True):
+    """A check or a callback that an author put on an asset."""
+
+    name: str
+    origin: str
+    """Tells it from the asset's other functions, the same way in every process."""
+    blocking: bool = True
+    files: tuple[str, ...] = ()
+    """The DAG files whose import declares it. Known only in a stored policy."""
+
+
 class AssetPolicy(Record, frozen=True):
     freshness: timedelta | CronTime | None = None
     """The longest age, or the times by which there must be a new event."""
@@ -61,3 +72,7 @@ class AssetPolicy(Record, frozen=True):
     """It is posted from outside, so no task need make it."""
     from_extra: tuple[str, ...] = ()
     """Which of `data_date` and `version` an event takes from the same keys of its extra."""
+    checks: tuple[AssetFunction, ...] = ()
+    alerts: tuple[str, ...] | None = None
+    """Apprise URLs, in the place of the setting's. In a stored policy, only their labels."""
+    on_alert: tuple[AssetFunction, ...] = ()

@@ -10,6 +10,7 @@ from headwater.model.base import Record, Variant
 from headwater.model.definitions import DagDefinition
 from headwater.model.dialects import Dialect
 from headwater.model.events import Event, StoredAsset
+from headwater.model.options import AssetFunction
 from headwater.model.runs import Dag, Run, TaskInstance
 from headwater.model.secrets import Connection
 from headwater.model.states import RunState
@@ -77,6 +78,17 @@ class GetXComs(Query[list[XCom]], frozen=True):
 
 class GetAssets(Query[list[StoredAsset]], frozen=True):
     """At most one asset, or all that an alias has stood for."""
+
+    pointer: AssetPointer
+
+
+class AssetChecks(Record, frozen=True):
+    asset: StoredAsset
+    checks: tuple[AssetFunction, ...]
+
+
+class GetChecks(Query[AssetChecks | None], frozen=True):
+    """The check functions that any file has put on an asset; None if the asset is not known."""
 
     pointer: AssetPointer
 
@@ -180,6 +192,7 @@ AnyQuery = (
     | GetConnection
     | GetXComs
     | GetAssets
+    | GetChecks
     | GetEvents
     | GetTriggeringEvents
     | GetDag

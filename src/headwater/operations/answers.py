@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from headwater.model import queries as q
 from headwater.model.errors import InvalidError
 from headwater.model.secrets import Variable
+from headwater.operations.freshness import checks_of
 from headwater.operations.secrets import set_variable
 from headwater.operations.trigger import trigger_run
 from headwater.scheduler.sightings import judge_wait
@@ -24,6 +25,8 @@ def answer(tx: Transaction, query: q.AnyQuery, now: datetime | None = None) -> o
             states.set_state(tx, query.scope, query.key, query.value, query.expires_at)
         case q.DeleteState():
             states.delete_state(tx, query.scope, query.key)
+        case q.GetChecks():
+            return checks_of(tx, query.pointer)
         case q.TriggerRun():
             return trigger_run(tx, query, now)
         case _:

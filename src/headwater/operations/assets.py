@@ -7,8 +7,9 @@ from headwater.model.assets import AssetPointer, ByAlias, ByName, ByUri
 from headwater.model.base import Record
 from headwater.model.errors import InvalidError
 from headwater.model.events import StoredAsset
+from headwater.model.freshness import Freshness
 from headwater.model.runs import DagStatus
-from headwater.store import assets, dags, listings
+from headwater.store import assets, dags, freshness, listings
 from headwater.store.assets import Link
 from headwater.store.database import Transaction
 
@@ -18,6 +19,7 @@ class AssetSummary(Record, frozen=True):
     links: list[Link]
     aliases: list[str]
     last_event_at: datetime | None
+    freshness: Freshness | None = None
 
 
 def summarise_assets(tx: Transaction) -> list[AssetSummary]:
@@ -32,12 +34,13 @@ def summarise_assets(tx: Transaction) -> list[AssetSummary]:
         for member in members:
             aliases[member.id].append(alias)
     times = listings.last_event_times(tx)
+    states = freshness.list_freshness(tx)
 
     def summary(asset: StoredAsset) -> AssetSummary:
         names = aliases[asset.id]
         pointers: list[AssetPointer] = [ByUri(asset.uri), ByName(asset.name), *map(ByAlias, names)]
         own = [link for pointer in pointers for link in links[pointer]]
-        return AssetSummary(asset, own, names, times.get(asset.id))
+        return AssetSummary(asset, own, names, times.get(asset.id), states.get(asset.uri))
 
     return [summary(each) for each in sorted(assets.list_assets(tx), key=lambda each: each.name)]
 

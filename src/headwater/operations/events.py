@@ -9,8 +9,8 @@ from headwater.model.happenings import EventRecorded
 from headwater.model.limits import MAX_EXTRA_BYTES
 from headwater.rules.event_details import read_version
 from headwater.rules.payloads import check_name, checked_object
+from headwater.scheduler.outside_events import record_outside_event
 from headwater.store.database import Transaction
-from headwater.store.events import record_events
 from headwater.store.nudges import Nudge, leave_nudge
 
 
@@ -23,7 +23,12 @@ def post_event(
     *,
     data_date: date | None = None,
     version: str | None = None,
+    idempotency_key: str | None = None,
 ) -> EventRecorded:
+    """A key that was used before gives its first event, or with another body a `ConflictError`.
+
+    An extra that is out of the asset's bounds raises `CheckFailedError`.
+    """
     checked_object(extra, "extra", MAX_EXTRA_BYTES)
     if partition_key is not None:
         check_name(partition_key, "The partition key")
@@ -34,6 +39,7 @@ def post_event(
         data_date=data_date,
         version=read_version(version),
     )
-    [recorded] = record_events(tx, [new], now)
-    leave_nudge(tx, Nudge(event_id=recorded.event.id))
+    recorded, is_repeat = record_outside_event(tx, asset, new, idempotency_key, now)
+    if not is_repeat:
+        leave_nudge(tx, Nudge(event_id=recorded.event.id))
     return recorded

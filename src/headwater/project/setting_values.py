@@ -7,6 +7,7 @@ from pathlib import Path
 from headwater.model.dialects import Dialect
 from headwater.model.errors import InvalidError
 from headwater.project.database_urls import normalise_database_url
+from headwater.rules.alerts import read_urls
 
 Reader = Callable[[object, Path], object]
 """Takes the value, and the folder that a relative path starts from."""
@@ -117,4 +118,5 @@ READERS: dict[str, Reader] = {
     "max_warm_memory_mb": _whole_number(1, 100_000_000),
     "ignore_syntax": _one_of("auto", "glob", "regexp"),
     "start_method": _one_of("auto", "fork", "spawn"),
+    "alerts": lambda value, _base: read_urls(value),
 }

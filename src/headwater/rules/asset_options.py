@@ -7,7 +7,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from headwater.model.errors import InvalidError
-from headwater.model.options import DATA_DATE, VERSION, AssetPolicy, Bound
+from headwater.model.options import DATA_DATE, VERSION, AssetPolicy, Bound, CronTime
+from headwater.rules.alerts import read_urls
 from headwater.rules.option_values import (
     check_keys,
     naming,
@@ -15,10 +16,26 @@ from headwater.rules.option_values import (
     read_deadline,
     read_switch,
 )
+from headwater.rules.zones import zone_of
 
 
 def _freshness(policy: AssetPolicy, value: object) -> AssetPolicy:
     return replace(policy, freshness=read_deadline(value))
+
+
+def _timezone(policy: AssetPolicy, value: object) -> AssetPolicy:
+    if not isinstance(policy.freshness, CronTime):
+        raise InvalidError('it needs a freshness that is a time, such as "06:30", beside it.')
+    name = str(getattr(value, "key", value))
+    try:
+        zone_of(name)
+    except ValueError as error:
+        raise InvalidError(str(error)) from None
+    return replace(policy, freshness=replace(policy.freshness, zone=name))
+
+
+def _alerts(policy: AssetPolicy, value: object) -> AssetPolicy:
+    return replace(policy, alerts=read_urls(value))
 
 
 def _external(policy: AssetPolicy, value: object) -> AssetPolicy:
@@ -50,6 +67,8 @@ def _bounds(policy: AssetPolicy, value: object, *, lower: bool, blocking: bool) 
 
 KEYS: dict[str, Callable[[AssetPolicy, object], AssetPolicy]] = {
     "freshness": _freshness,
+    "timezone": _timezone,
+    "alerts": _alerts,
     "min": partial(_bounds, lower=True, blocking=True),
     "max": partial(_bounds, lower=False, blocking=True),
     "warn_min": partial(_bounds, lower=True, blocking=False),

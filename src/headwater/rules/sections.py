@@ -72,6 +72,13 @@ def apply_sections(load: FileLoad, sections: Sections) -> FileLoad:
             where = ", with its section in headwater.toml" if dag.dag_id in sections.dags else ""
             message = f"DAG {dag.dag_id!r}{where}: {error}"
             errors.append(LoadError(load.file, message, dag.line, dag_id=dag.dag_id))
+    unused = []
+    for asset in load.unused_assets:
+        try:
+            unused.append(_with_section(asset, sections))
+        except InvalidError as error:
+            errors.append(LoadError(load.file, f"The {error}", asset.line))
+    load = replace(load, unused_assets=tuple(unused))
     return replace(load, dags=tuple(dags), errors=tuple(errors), options={})
 
 
@@ -97,6 +104,7 @@ def unknown_sections(sections: Sections, loads: Collection[FileLoad]) -> Iterato
     broken = [load.source for load in loads if load.errors]
     dag_ids = {dag.dag_id: dag.dag_id for dag in dags}
     uris = {asset.uri: asset.uri for dag in dags for asset in dag.assets}
+    uris |= {asset.uri: asset.uri for load in loads for asset in load.unused_assets}
     uris |= {a.name: a.uri for dag in dags for a in dag.assets if a.name not in uris}
     for kind, named, known in (("dags", sections.dags, dag_ids), ("assets", sections.assets, uris)):
         for name in named:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from headwater import compat
 from headwater.compat import dialects
+from headwater.model.assets import AssetDefinition
 from headwater.model.definitions import DagDefinition
 from headwater.model.dialects import Dialect, DialectChoice
 from headwater.model.errors import InvalidError
@@ -26,6 +27,7 @@ from headwater.runner import project_imports
 from headwater.runner.footprint import Footprint
 from headwater.runner.load_errors import load_error
 from headwater.sdk import channel, findings, registry
+from headwater.sdk.asset_functions import assets_with_policy
 from headwater.sdk.dag import DAG
 from headwater.sdk.describe import describe
 from headwater.sdk.scopes import DagContext
@@ -60,6 +62,7 @@ def load_file(file: str, settings: RunnerSettings, source: str | None = None) ->
         source=loading.source or "",
         opened=tuple(stamps),
         used_network=footprint.used_network,
+        unused_assets=loading.unused_assets,
         options={name: o for name, dag in loading.dags.items() if (o := dag.when_options) != _NONE},
     )
     return LoadedFile(load, loading.dags, stamps)
@@ -73,6 +76,7 @@ class _Loading:
         self.dags: dict[str, DAG] = {}
         self.definitions: list[DagDefinition] = []
         self.errors: list[LoadError] = []
+        self.unused_assets: tuple[AssetDefinition, ...] = ()
         self._settings = settings
         self._findings: list[Finding] = []
 
@@ -88,6 +92,7 @@ class _Loading:
             stored = _stored_dialects(dags)
             for dag in dags:
                 self._describe(dag, evidence, stored.get(dag.dag_id))
+            self.unused_assets = _unused_assets(self.definitions)
 
     def findings(self) -> tuple[Finding, ...]:
         noted = [*self._findings, *findings.take()]
@@ -183,6 +188,12 @@ def _dags_of(module: ModuleType) -> list[DAG]:
     # `isinstance` would wake lazy proxies, by asking them for their class.
     named = [value for value in list(vars(module).values()) if issubclass(type(value), DAG)]
     return list({id(dag): dag for dag in (*registry.take(), *named)}.values())
+
+
+def _unused_assets(definitions: list[DagDefinition]) -> tuple[AssetDefinition, ...]:
+    """A policy holds for every producer, even if no DAG names the object that has it."""
+    used = {(a.uri, a.policy) for definition in definitions for a in definition.assets}
+    return tuple(a.definition() for a in assets_with_policy() if (a.uri, a.policy) not in used)
 
 
 def _stored_dialects(dags: list[DAG]) -> dict[str, Dialect]:

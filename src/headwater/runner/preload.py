@@ -4,7 +4,7 @@ import importlib
 import typing
 
 from headwater import compat
-from headwater.model.forking import Fork, Import, ServeTriggers
+from headwater.model.forking import Fork, Import, ServeAlert, ServeTriggers
 from headwater.model.framing import Reply
 from headwater.model.jobs import Job, JobReport, TaskReport
 from headwater.model.queries import AnyQuery, answer_type
@@ -34,4 +34,5 @@ def preload() -> None:
         importlib.import_module(name)
     jobs.warm_up()
     questions = (*typing.get_args(AnyQuery), TaskReport, JobReport)
-    prepare_decoders(Fork, Import | ServeTriggers, Job, Reply, *map(answer_type, questions))
+    roles = Import | ServeTriggers | ServeAlert
+    prepare_decoders(Fork, roles, Job, Reply, *map(answer_type, questions))

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from headwater.model import runs
 from headwater.model.dialects import Dialect
-from headwater.model.errors import InvalidError
+from headwater.model.errors import CheckFailedError, InvalidError
+from headwater.model.events import NewEvent
 from headwater.model.jobs import Outcome, RunTask, TaskReport
 from headwater.model.states import TaskState
 from headwater.runner import callbacks, job_log, task_endings
@@ -21,6 +22,7 @@ from headwater.runner.task_results import push_result
 from headwater.runner.task_resuming import enter
 from headwater.runner.tracebacks import as_reason
 from headwater.sdk import channel
+from headwater.sdk.asset_functions import assets_with_policy
 from headwater.sdk.calling import context_to_airflow_vars
 from headwater.sdk.context import set_current_context
 from headwater.sdk.dag_run import DagRun
@@ -46,6 +48,7 @@ class Attempt:
         self._job = job
         self._dag = dag
         self._pid = os.getpid()
+        self._began = datetime.now(UTC)
         self._fields: dict[str, Any] = {}
         self._error: BaseException | None = None
         self._ti = ti = TaskInstance(DagRun(job.run, dag), job.instance, task)
@@ -71,7 +74,10 @@ class Attempt:
                 return
             log.info("The task's state is %s.", committed.state)
             ti.take_state(committed)
-            callbacks.after_task(self._context, self._error)
+            if report.outcome is Outcome.SUCCESS and committed.state is not TaskState.SUCCESS:
+                self._error = self._error or CheckFailedError(committed.reason)
+            if not self._job.only_checks:
+                callbacks.after_task(self._context, self._error)
 
     def _ending(self) -> TaskReport:
         try:
@@ -94,6 +100,8 @@ class Attempt:
 
     def _succeed(self) -> TaskReport:
         ti, context = self._ti, self._context
+        if self._job.only_checks:
+            return TaskReport(Outcome.SUCCESS, events=self._events(ti.task))
         task = self._prepare()
         self._call_hooks((task._pre_execute_hook, task.pre_execute), context)
         callbacks.call_all(task, "on_execute_callback", context)
@@ -101,15 +109,24 @@ class Attempt:
         self._leave_if_forked()
         length = push_result(ti, result)
         self._call_hooks((task._post_execute_hook, task.post_execute), context, result)
-        outlet_events = context["outlet_events"]
-        outlet_events.outlets = task.outlets
         return TaskReport(
             Outcome.SUCCESS,
-            events=outlet_events.events(self._job.run),
+            events=self._events(task),
             result_length=length,
             skips=tuple(ti.skips),
             loops_again=ti.loops_again,
         )
+
+    def _events(self, task: Any) -> tuple[NewEvent, ...]:
+        outlet_events = self._context["outlet_events"]
+        outlet_events.outlets = task.outlets
+        events: tuple[NewEvent, ...] = outlet_events.events(self._job.run)
+        if not events or not (self._job.has_checks or assets_with_policy()):
+            return events
+        from headwater.runner.checks import check_events
+
+        with time_limit(task.execution_timeout, datetime.now(UTC) - self._began):
+            return check_events(events, self._job, self._context)
 
     def _prepare(self) -> Any:
         context = self._context

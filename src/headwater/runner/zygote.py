@@ -8,7 +8,7 @@ import socket
 import sys
 import time
 
-from headwater.model.forking import Fork, Import, ServeTriggers
+from headwater.model.forking import Fork, Import, ServeAlert, ServeTriggers
 from headwater.runner.forker import Forker
 from headwater.runner.isolation import reset_signals, silence_errors
 from headwater.runner.wire import read_message
@@ -40,13 +40,13 @@ def serve(control: socket.socket) -> None:
 
 def take_role(control: socket.socket, *, may_fork: bool = False) -> None:
     """Become what the executor's first message asks for."""
-    role, descriptors = read_message(control, Import | ServeTriggers)
+    role, descriptors = read_message(control, Import | ServeTriggers | ServeAlert)
     if isinstance(role, Import):
         from headwater.runner import warm_parent
 
         warm_parent.serve(control, role, descriptors[0], may_fork=may_fork)
     else:
-        _serve_triggers(control, role)
+        _serve_without_a_file(control, role)
 
 
 def _start_child(control: socket.socket, request: Fork) -> None:
@@ -57,9 +57,9 @@ def _start_child(control: socket.socket, request: Fork) -> None:
     take_role(control, may_fork=True)
 
 
-def _serve_triggers(control: socket.socket, role: ServeTriggers) -> None:
+def _serve_without_a_file(control: socket.socket, role: ServeTriggers | ServeAlert) -> None:
     from headwater import compat
-    from headwater.runner import project_imports, triggerer
+    from headwater.runner import project_imports
     from headwater.runner.channel import SocketChannel
     from headwater.sdk.channel import connect
 
@@ -69,7 +69,14 @@ def _serve_triggers(control: socket.socket, role: ServeTriggers) -> None:
     sys.meta_path.append(project_imports.DagFileFinder(role.settings.dags_folder))
     channel = SocketChannel(control, role.settings)
     connect(channel)
-    triggerer.serve(channel)
+    if isinstance(role, ServeAlert):
+        from headwater.runner import courier
+
+        courier.serve(channel)
+    else:
+        from headwater.runner import triggerer
+
+        triggerer.serve(channel)
 
 
 def _adopt_orphans() -> None:

@@ -17,6 +17,7 @@ from headwater.rules.admission import dag_obstacle
 from headwater.rules.progress import advance, timeout_at
 from headwater.scheduler import attempts, waiting
 from headwater.scheduler.board import ActiveRun
+from headwater.scheduler.policies import needs_a_process
 from headwater.scheduler.turn import Turn
 from headwater.store import callbacks, runs, tasks
 from headwater.store.database import Transaction
@@ -56,7 +57,7 @@ def _sort_instances(turn: Turn, active: ActiveRun) -> None:
         if instance.state in SLEEPING:
             alarms.append(instance.wake_at)
         elif instance.state is TaskState.SCHEDULED and not held:
-            if active.shape.tasks[instance.task_id].inert:
+            if not needs_a_process(turn, active.shape.tasks[instance.task_id]):
                 _pass_inert(turn, active, instance)
             else:
                 ready[instance.task_id].append(instance.id)

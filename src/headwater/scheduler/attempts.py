@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from msgspec.structs import replace
+
 from headwater.executors.protocol import Code
 from headwater.model.definitions import TaskDefinition
-from headwater.model.errors import NotFoundError
+from headwater.model.errors import CheckFailedError, NotFoundError
 from headwater.model.happenings import TaskEnded, TaskStarted
 from headwater.model.jobs import Outcome, RunTask, TaskReport
 from headwater.model.logs import task_log
@@ -16,6 +18,7 @@ from headwater.rules import attempts as rules
 from headwater.scheduler import waiting
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.log_notes import add_note
+from headwater.scheduler.policies import within_bounds
 from headwater.scheduler.turn import Turn
 from headwater.store import callbacks, deliveries, events, tasks, xcoms
 
@@ -91,6 +94,8 @@ def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
         task_log(turn.situation.settings.home, run, instance),
         tuple(deliveries.triggering_events(turn.tx, run.id)) if listens else (),
         tasks.get_deferral(turn.tx, instance.id) if instance.resuming else None,
+        turn.board.has_check_functions,
+        active.shape.tasks[instance.task_id].inert,
     )
 
 
@@ -115,7 +120,11 @@ def conclude(
     recorded = []
     if report.outcome is Outcome.SUCCESS and report.events:
         try:
-            recorded = events.record_events(tx, report.events, turn.now, (active.run, instance))
+            checked = within_bounds(turn, report.events)
+            recorded = events.record_events(tx, checked, turn.now, (active.run, instance))
+        except CheckFailedError as error:
+            report = replace(report, outcome=Outcome.FAILED, reason=str(error))
+            _note_in_log(turn, active, instance, str(error))
         except NotFoundError as error:
             report = TaskReport(Outcome.FAILED, f"An outlet is not known. {error}", may_retry=False)
             _note_in_log(turn, active, instance, report.reason or "")

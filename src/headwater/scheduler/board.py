@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from headwater.model.assets import AssetPointer
+from headwater.model.events import Event
+from headwater.model.freshness import Freshness, FreshnessChange
+from headwater.model.options import AssetPolicy
 from headwater.model.runs import Dag, Pool, Run, TaskInstance
 from headwater.model.waits import DagWait, Wait
 from headwater.rules.shapes import Shape
@@ -37,6 +40,12 @@ class Board:
     with_watchers: set[str] = field(default_factory=set)
     pools: dict[str, Pool] = field(default_factory=dict)
 
+    policies: dict[str, AssetPolicy] = field(default_factory=dict)
+    """By URI, of the assets that have one."""
+    has_bounds: bool = False
+    has_check_functions: bool = False
+    freshness: dict[str, Freshness] = field(default_factory=dict)
+
     runs: dict[int, ActiveRun] = field(default_factory=dict)
     """Those that are running."""
     runs_by_dag: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
@@ -60,6 +69,8 @@ class Board:
     dag_timers: Timers[str] = field(default_factory=Timers)
     run_timers: Timers[int] = field(default_factory=Timers)
     callback_timers: Timers[int] = field(default_factory=Timers)
+    freshness_timers: Timers[str] = field(default_factory=Timers)
+    outbox_alarm: datetime | None = None
 
     # What has yet to be looked at. Dictionaries stand in for sets, to keep the order.
     dirty_dags: dict[str, None] = field(default_factory=dict)
@@ -67,6 +78,10 @@ class Board:
     changed_runs: dict[int, Run] = field(default_factory=dict)
     due_callbacks: dict[int, None] = field(default_factory=dict)
     unjudged: dict[DagWait, None] = field(default_factory=dict)
+    heard_events: list[Event] = field(default_factory=list)
+    """On assets with a freshness."""
+    overdue_assets: dict[str, None] = field(default_factory=dict)
+    freshness_changes: list[FreshnessChange] = field(default_factory=list)
     triggers_changed: bool = True
 
     @property
@@ -75,7 +90,8 @@ class Board:
 
     def next_alarm(self) -> datetime | None:
         timers = (self.question_timers, self.dag_timers, self.run_timers, self.callback_timers)
-        return min((when for t in timers if (when := t.earliest())), default=None)
+        alarms = (self.outbox_alarm, *(t.earliest() for t in (*timers, self.freshness_timers)))
+        return min(filter(None, alarms), default=None)
 
     def ring_alarms(self, now: datetime) -> None:
         self.dirty_dags.update(dict.fromkeys(self.dag_timers.take_due(now)))

@@ -13,8 +13,10 @@ from headwater.model.runs import Dag, DagStatus
 from headwater.rules import listening
 from headwater.rules.catalog import duplicate_error, owner_of
 from headwater.rules.conditions import inputs_of
+from headwater.rules.policies import without_urls
 from headwater.rules.shapes import Shape
 from headwater.scheduler.board import Board
+from headwater.scheduler.policies import apply_policies
 from headwater.scheduler.turn import Turn
 from headwater.store import assets, dags, deliveries, events, listeners
 
@@ -53,6 +55,7 @@ def apply_load(turn: Turn, file: str, load: FileLoad | None) -> None:
     for dag_id in sorted(turn.board.dags_by_file[file] | defined.keys()):
         _resolve(turn, dag_id, file, defined.get(dag_id))
         files |= claimants.get(dag_id, set())
+    apply_policies(turn, file, load)
     for each in sorted(files):
         _record_file(turn, each)
 
@@ -87,6 +90,7 @@ def _register(turn: Turn, definition: DagDefinition, known: Dag | None) -> None:
     for kind in (AskTicks, AskRoutes):
         board.quiet_until.pop((definition.dag_id, kind), None)
     source = dags.keep_source(tx, turn.situation.loads[definition.file].source)
+    definition = without_urls(definition)
     version_id = dags.keep_version(tx, definition, source, turn.now)
     if known and known.version_id == version_id and known.status is DagStatus.LOADED:
         turn.save_dag(replace(known, clock_error=None))

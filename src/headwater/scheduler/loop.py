@@ -16,6 +16,7 @@ from headwater.model.happenings import FileChanged, Happening, Trouble
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Loaded, Notice
 from headwater.model.settings import Settings
+from headwater.project.policy_findings import policy_findings
 from headwater.rules.catalog import asset_conflicts
 from headwater.scheduler import attempts, catalog, mirror, planning, steps, waiting
 from headwater.scheduler.board import Board
@@ -245,6 +246,7 @@ class Scheduler:
     def _announce_conflicts(self) -> None:
         loads = self._situation.loads.values()
         known, self._conflicts = self._conflicts, asset_conflicts(d for e in loads for d in e.dags)
+        self._conflicts += policy_findings(self._situation.settings, loads)
         for finding in self._conflicts:
             if finding not in known:
                 self._listener(FileChanged(self._clock(), finding.file or "", findings=(finding,)))

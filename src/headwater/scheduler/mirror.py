@@ -3,7 +3,7 @@
 from headwater.model.runs import Run
 from headwater.model.states import RunState
 from headwater.rules.shapes import Shape
-from headwater.scheduler import attempts, waiting
+from headwater.scheduler import attempts, freshness, policies, waiting
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.catalog import place_dag
 from headwater.scheduler.turn import Turn
@@ -15,6 +15,8 @@ def fill_board(turn: Turn) -> None:
         place_dag(turn.board, dag, Shape(dags.get_definition(turn.tx, dag.version_id)))
     turn.board.may_have_queued.update(turn.board.dags)
     _read_pools(turn)
+    policies.read_policies(turn, None)
+    freshness.restore_freshness(turn)
     for run in runs.runs_in_state(turn.tx, RunState.RUNNING):
         place_run(turn, run)
     note_callbacks(turn, None)

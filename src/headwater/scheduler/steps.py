@@ -4,9 +4,8 @@ import socket
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 import msgspec
+from msgspec.structs import replace
 
 from headwater.model.errors import HeadwaterError, UnavailableError
 from headwater.model.jobs import JobReport, TaskReport, TriggerFired

@@ -8,6 +8,7 @@ from typing import Any
 
 from headwater.model.assets import AssetDefinition, ByUri, Watcher
 from headwater.model.base import decode, encode
+from headwater.model.errors import ConflictError, InvalidError
 from headwater.model.events import NewEvent
 from headwater.model.happenings import Trouble
 from headwater.model.jobs import CancelTrigger, StartTrigger, TriggerFired
@@ -18,9 +19,11 @@ from headwater.model.runs import DagStatus
 from headwater.model.waits import TriggerWait
 from headwater.rules.conditions import pointers_to
 from headwater.scheduler import waiting
+from headwater.scheduler.outside_events import record_outside_event
 from headwater.scheduler.turn import Turn
-from headwater.store import assets, events
+from headwater.store import assets
 
+_KEY_IN_PAYLOAD = "Idempotency-Key"
 _REST_AFTER_A_CRASH = timedelta(seconds=1)
 _LINGER = timedelta(seconds=10)
 """It ends when it has been idle this long, so the next one imports the triggers' code afresh."""
@@ -64,8 +67,17 @@ def _record_sighting(turn: Turn, uri: str, report: TriggerFired) -> None:
     if problem is not None:
         turn.happenings.append(Trouble(turn.now, f"A watcher of {uri} failed: {problem}"))
         return
-    extra = {"from_trigger": True, "payload": decode(report.payload or "null", Any)}
-    turn.publish(events.record_events(turn.tx, [NewEvent(ByUri(uri), extra=extra)], turn.now))
+    payload = decode(report.payload or "null", Any)
+    new = NewEvent(ByUri(uri), extra={"from_trigger": True, "payload": payload})
+    [asset] = assets.find_assets(turn.tx, new.asset)
+    given = payload.get(_KEY_IN_PAYLOAD) if isinstance(payload, dict) else None
+    key = None if given is None else f"watcher:{asset.id}:{given}"
+    try:
+        receipt = record_outside_event(turn.tx, asset, new, key, turn.now)
+    except (InvalidError, ConflictError) as error:
+        turn.happenings.append(Trouble(turn.now, f"A watcher's event was refused. {error}"))
+        return
+    turn.publish([] if receipt.is_repeat else [receipt.recorded])
 
 
 def tend_triggers(turn: Turn) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from headwater.model.assets import ByName
 from headwater.model.queries import GetAssets
-from headwater.rules.asset_options import KEYS
 from headwater.sdk import channel
+from headwater.sdk.asset_functions import OPTIONS
 from headwater.sdk.assets import Asset, AssetAll, AssetWatcher, BaseAsset
 from headwater.sdk.dag import DAG
 from headwater.sdk.operators.python import PythonOperator
@@ -124,7 +124,7 @@ class asset(_DagMaker):
     ) -> None:
         if function is not None or "schedule" not in dag_arguments:
             raise TypeError("@asset needs a schedule, as in @asset(schedule='@daily') or None.")
-        options = {key: dag_arguments.pop(key) for key in KEYS if key in dag_arguments}
+        options = {key: dag_arguments.pop(key) for key in OPTIONS if key in dag_arguments}
         super().__init__(**dag_arguments)
         self._name, self._uri = name, uri
         self._details: dict[str, Any] = {"group": group, "extra": extra, "watchers": watchers}

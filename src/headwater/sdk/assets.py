@@ -21,10 +21,9 @@ from headwater.model.assets import (
 from headwater.model.events import StoredAsset
 from headwater.model.limits import MAX_EXTRA_BYTES
 from headwater.model.options import AssetPolicy
-from headwater.rules import asset_options
 from headwater.rules.option_values import check_keys, naming
 from headwater.rules.uris import check_identifier, drops_password, normalise_uri
-from headwater.sdk import findings
+from headwater.sdk import asset_functions, findings
 
 if TYPE_CHECKING:
     from headwater.sdk.triggers.base import BaseEventTrigger
@@ -117,9 +116,9 @@ class Asset(BaseAsset):
             raise TypeError(f"The extra of asset {self.name!r} must be a dict, not {extra!r}.")
         self.extra = dict(extra or {})
         self.watchers = list(watchers or ())
-        self.policy = _policy(self.name, options)
         self.access_control = access_control or AssetAccessControl()
         self._place = findings.author_place()
+        self.policy = _policy(self, options) if options else AssetPolicy()
         if self.access_control != AssetAccessControl():
             findings.report(
                 "ignored-argument",
@@ -204,12 +203,11 @@ class Model(Asset):
     asset_type: ClassVar[str] = "model"
 
 
-def _policy(name: str, options: Mapping[str, object]) -> AssetPolicy:
-    if not options:
-        return AssetPolicy()
-    with naming(f"Asset {name!r}"):
-        check_keys(options, [*list(inspect.signature(Asset).parameters)[:-1], *asset_options.KEYS])
-        return asset_options.with_asset_options(AssetPolicy(), options)
+def _policy(asset: Asset, options: Mapping[str, object]) -> AssetPolicy:
+    with naming(f"Asset {asset.name!r}"):
+        arguments = list(inspect.signature(Asset).parameters)[:-1]
+        check_keys(options, [*arguments, *asset_functions.OPTIONS])
+        return asset_functions.declare(asset, options)
 
 
 def _name_and_uri(name: object, uri: object) -> tuple[str, str]:
