@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tools.compat import releases, sandbox
 from tools.compat.differences import in_states, in_structure
-from tools.compat.exceptions import LEFT_OUT, MUST_SUCCEED, STRUCTURE_ONLY
+from tools.compat.exceptions import LEFT_OUT, MUST_SUCCEED, PASSED_OVER, STRUCTURE_ONLY
 from tools.compat.sides import Airflow, Headwater
 
 
@@ -71,6 +71,8 @@ def _compare(release: releases.Release, options: argparse.Namespace) -> bool:
     kept = [each for each in loaded if each not in LEFT_OUT]
     same = _report("tasks and edges", kept, _compare_structure(airflow, headwater, kept))
     if not options.no_runs:
+        for task_id, reason in PASSED_OVER.items():
+            print(f"  marked successful on both sides: {task_id} ({reason})")
         run = [each for each in kept if each not in STRUCTURE_ONLY]
         differences = _compare_states(airflow, headwater, run, options.jobs)
         same &= _report("final task states", run, differences)

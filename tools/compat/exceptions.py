@@ -31,3 +31,11 @@ CLOCK_BOUND = frozenset(
     {"example_branch_datetime_operator_2", "example_sensors", "example_weekday_branch_operator"}
 )
 """These look at the hour or the weekday, so Airflow's answer is kept only for the same hour."""
+
+PASSED_OVER = {
+    "timeout_after_second_date_in_the_future_async": (
+        "in example_sensors; Airflow ignores its one-second time-out and waits an hour, "
+        "while Headwater obeys it"
+    ),
+}
+"""Tasks that both sides mark as successful without running them."""

@@ -1,12 +1,14 @@
 """Run by real Airflow's interpreter: writes what it loads, and how `dag.test()` ends.
 
-Usage: oracle.py RESULTS LOGICAL_DATE [DAG_ID ...]. Each DAG runs in a fork, on a fresh database.
+Usage: oracle.py RESULTS LOGICAL_DATE MARK_SUCCESS_PATTERN [DAG_ID ...]
+Each DAG runs in a fork, on a fresh copy of the database.
 """
 
 import json
 import os
 import signal
 import sys
+import threading
 import traceback
 from datetime import datetime
 from pathlib import Path
@@ -67,31 +69,37 @@ def structure(bag):
     }
 
 
-def final_states(dag, logical_date):
+def final_states(dag, options):
     from airflow.models.taskinstance import TaskInstance
     from airflow.utils.session import create_session
 
-    run = dag.test(**{"logical_date" if IS_3 else "execution_date": logical_date})
+    run = dag.test(**options)
     with create_session() as session:
         found = session.query(TaskInstance).filter_by(dag_id=dag.dag_id, run_id=run.run_id)
         return [[each.task_id, each.map_index, each.state and str(each.state)] for each in found]
 
 
-def run_in_fork(dag, logical_date, result):
+def run_in_fork(dag, options, result):
     if pid := os.fork():
+        # Not an alarm in the child: Airflow sets and cancels its own.
+        watchdog = threading.Timer(TIMEOUT_SECONDS, os.kill, (pid, signal.SIGKILL))
+        watchdog.start()
         os.waitpid(pid, 0)
+        watchdog.cancel()
+        watchdog.join()
         return
     try:
-        signal.alarm(TIMEOUT_SECONDS)
         settings.configure_orm()
-        result.write_text(json.dumps(final_states(dag, logical_date)))
+        result.write_text(json.dumps(final_states(dag, options)))
     except BaseException:
         traceback.print_exc()
     finally:
         os._exit(0)
 
 
-def main(results, logical_date, dag_ids):
+def main(results, logical_date, pattern, dag_ids):
+    date_name = "logical_date" if IS_3 else "execution_date"
+    options = {date_name: logical_date, "mark_success_pattern": pattern}
     register_example_plugins()
     bag = load()
     (results / "structure.json").write_text(json.dumps(structure(bag)))
@@ -99,7 +107,7 @@ def main(results, logical_date, dag_ids):
     for dag_id in dag_ids:
         print(f"===== {dag_id}", flush=True)
         saved = {path: path.read_bytes() for path in DATABASE.parent.glob("airflow.db*")}
-        run_in_fork(bag.dags[dag_id], logical_date, results / f"states.{dag_id}.json")
+        run_in_fork(bag.dags[dag_id], options, results / f"states.{dag_id}.json")
         for path in DATABASE.parent.glob("airflow.db*"):
             path.unlink()
         for path, content in saved.items():
@@ -108,4 +116,4 @@ def main(results, logical_date, dag_ids):
 
 if __name__ == "__main__":
     os.dup2(2, 1)
-    main(Path(sys.argv[1]), datetime.fromisoformat(sys.argv[2]), sys.argv[3:])
+    main(Path(sys.argv[1]), datetime.fromisoformat(sys.argv[2]), sys.argv[3], sys.argv[4:])

@@ -11,13 +11,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tools.compat import sandbox
-from tools.compat.exceptions import CLOCK_BOUND
+from tools.compat.exceptions import CLOCK_BOUND, PASSED_OVER
 
 Edges = dict[str, list[str]]
 """Each task's downstream tasks, sorted."""
 States = Counter[tuple[str, int, str | None]]
 """Task id, map index and state. A task in a loop occurs once per iteration."""
 
+_PASSED_OVER = "|".join(PASSED_OVER)
 _RUN_TIMEOUT_SECONDS = 900
 """One example waits ten minutes for a sensor to time out."""
 
@@ -74,7 +75,8 @@ class Airflow:
             "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
         }
         script = Path(__file__).with_name("oracle.py")
-        command = [self.venv / "bin/python", "-P", script, results, self.logical_date, *dag_ids]
+        command = [self.venv / "bin/python", "-P", script, results]
+        command += [self.logical_date, _PASSED_OVER, *dag_ids]
         log = self.project / "logs/airflow.log"
         sandbox.run(command, self.project / "airflow-scratch", environment, log)
 
@@ -99,7 +101,8 @@ class Headwater:
 
     def run(self, dag_id: str, known: dict[str, Loaded], logical_date: str) -> States | None:
         folder = self._folder_for(dag_id, known)
-        report = self._cli(dag_id, ["run", str(folder), dag_id, "--logical-date", logical_date])
+        options = ["--logical-date", logical_date, "--mark-success-pattern", _PASSED_OVER]
+        report = self._cli(dag_id, ["run", str(folder), dag_id, *options])
         if not report or not report.get("runs"):
             return None
         return Counter(
