@@ -13,6 +13,7 @@ import click
 
 from headwater.cli.invocation import Commands, Invocation, invoked, yes_option
 from headwater.cli.output import Row, plain
+from headwater.cli.reruns import cascade_rows, rerun_options, show_cascade
 from headwater.cli.shapes import run_row
 from headwater.cli.values import COUNT, JSON_OBJECT, MOMENT
 from headwater.cli.wording import counted
@@ -22,7 +23,8 @@ from headwater.model.timetables import Tick
 
 if TYPE_CHECKING:
     from headwater.operations.backfill import BackfillRequest, BackfillStep
-    from headwater.store.database import Database
+    from headwater.operations.cascade import Cascade
+    from headwater.store.database import Database, Transaction
 
 _POLL_SECONDS = 0.2
 
@@ -50,13 +52,17 @@ def backfill() -> None:
 )
 @click.option("--wait/--no-wait", default=None, help="Show progress. [default: on a terminal]")
 @click.option("--dry-run", is_flag=True, help="Show the runs, and stop.")
+@rerun_options
+@yes_option
 @invoked
-def create(call: Invocation, wait: bool | None, dry_run: bool, **fields: Any) -> None:
+def create(
+    call: Invocation, wait: bool | None, dry_run: bool, cascade: bool, yes: bool, **fields: Any
+) -> None:
     """Queue a run for each date in a range."""
     from headwater.operations.backfill import BackfillRequest
 
     wait = sys.stdout.isatty() if wait is None else wait
-    _backfill(call, BackfillRequest(**fields), wait=wait, dry_run=dry_run)
+    _backfill(call, BackfillRequest(**fields), wait=wait, dry_run=dry_run, cascade=cascade, yes=yes)
 
 
 @click.command()
@@ -70,6 +76,7 @@ def create(call: Invocation, wait: bool | None, dry_run: bool, **fields: Any) ->
 @click.option("--rerun-failed-tasks", is_flag=True, help="Run failed runs again, whole.")
 @click.option("--wait/--no-wait", default=True, help="Show progress. [default: wait]")
 @click.option("-n", "--dry-run", is_flag=True, help="Show the runs, and stop.")
+@rerun_options
 @yes_option
 @invoked
 def backfill_dag(
@@ -82,14 +89,15 @@ def backfill_dag(
     if first is None or last is None:
         raise click.UsageError("Give --start-date, --end-date or both.")
     wait, dry_run, yes = options.pop("wait"), options.pop("dry_run"), options.pop("yes")
+    cascade = options.pop("cascade")
     if options.pop("rerun_failed_tasks"):
         options["reprocess"] = "failed"
     if options.pop("reset_dagruns"):
         options["reprocess"] = "completed"
-        if not dry_run and call.will_ask(yes):
+        if not (dry_run or cascade) and call.will_ask(yes):
             click.confirm("Finished runs in the range will run again. Go on?", abort=True)
     request = BackfillRequest(from_date=first, to_date=last, **options)
-    _backfill(call, request, wait=wait, dry_run=dry_run)
+    _backfill(call, request, wait=wait, dry_run=dry_run, cascade=cascade, yes=yes)
 
 
 @backfill.command("list")
@@ -104,26 +112,67 @@ def list_backfills(call: Invocation) -> None:
     call.out.rows(rows, columns, empty="No backfills.")
 
 
-def _backfill(call: Invocation, request: BackfillRequest, *, wait: bool, dry_run: bool) -> None:
-    from headwater.operations.backfill import plan_backfill, start_backfill
+def _backfill(
+    call: Invocation,
+    request: BackfillRequest,
+    *,
+    wait: bool,
+    dry_run: bool,
+    cascade: bool,
+    yes: bool,
+) -> None:
+    from headwater.operations.backfill import start_backfill
+    from headwater.operations.cascade import apply_cascade
 
     with call.store() as database:
         ticks = _ticks(call, database, request)
+        if asks := cascade and not dry_run and call.will_ask(yes):
+            with database.read() as tx:
+                steps, below = _plan(call, tx, request, ticks, cascade)
+            _show_plan(call, request, steps, below, dry_run=True)
+            click.confirm("Go on?", abort=True)
         started = None
         with database.read() if dry_run else database.write() as tx:
-            steps = plan_backfill(tx, request, ticks, call.now)
+            steps, below = _plan(call, tx, request, ticks, cascade)
             if not dry_run and any(step.action != "keep" for step in steps):
                 started = start_backfill(tx, request, steps, call.now)
+                if below:
+                    apply_cascade(tx, below, call.now, request.quiet)
                 wait = not call.warn_if_idle(tx, request.dag_id) and wait
-        rows = [_step_row(step) for step in steps]
-        if dry_run:
-            call.out.table(rows, ("logical_date", "partition_key", "action", "run_id", "was"))
-        call.out.say(_summary(steps, dry_run))
+        _show_plan(call, request, steps, None if asks else below, dry_run=dry_run)
         counts = _await(call, database, started) if started and wait else None
     document = {"id": started and started.id, "dag_id": request.dag_id, "dry_run": dry_run}
-    call.out.document(document | {"runs": rows, "states": counts})
+    more = {"cascade": cascade_rows(below), "woken": below.woken} if below else {}
+    call.out.document(document | {"runs": list(map(_step_row, steps)), "states": counts, **more})
     if counts and counts[RunState.SUCCESS] < sum(counts.values()):
         sys.exit(1)
+
+
+def _plan(
+    call: Invocation, tx: Transaction, request: BackfillRequest, ticks: list[Tick], cascade: bool
+) -> tuple[list[BackfillStep], Cascade | None]:
+    from headwater.operations.backfill import plan_backfill
+    from headwater.operations.cascade import plan_backfill_cascade
+
+    steps = plan_backfill(tx, request, ticks, call.now)
+    filled = (step.run for step in steps if step.action != "keep")
+    return steps, plan_backfill_cascade(tx, filled) if cascade else None
+
+
+def _show_plan(
+    call: Invocation,
+    request: BackfillRequest,
+    steps: list[BackfillStep],
+    cascade: Cascade | None,
+    *,
+    dry_run: bool,
+) -> None:
+    if dry_run:
+        rows = [_step_row(step) for step in steps]
+        call.out.table(rows, ("logical_date", "partition_key", "action", "run_id", "was"))
+    call.out.say(_summary(steps, dry_run))
+    if cascade:
+        show_cascade(call.out, cascade, quiet=request.quiet, dry_run=dry_run)
 
 
 def _ticks(call: Invocation, database: Database, request: BackfillRequest) -> list[Tick]:

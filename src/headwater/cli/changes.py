@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from headwater.cli.invocation import Handler, Invocation, dry_run_option, invoked, yes_option
 from headwater.cli.output import Row
+from headwater.cli.reruns import cascade_rows, rerun_options, show_cascade
 from headwater.cli.shapes import instance_row
 from headwater.cli.values import MOMENT
 from headwater.cli.wording import counted, instance_name
@@ -17,11 +18,18 @@ from headwater.model.runs import Run
 from headwater.model.states import RunState, TaskState
 
 if TYPE_CHECKING:
+    from headwater.operations.cascade import Cascade
     from headwater.operations.changes import RunChange
     from headwater.rules.clearing import Selection
     from headwater.store.database import Transaction
 
 _ROWS_SHOWN = 100
+
+
+class _Plan(NamedTuple):
+    changes: list[RunChange]
+    cascade: Cascade | None
+    quiet: bool
 
 
 def _options(*options: Callable[[Handler], Handler]) -> Callable[[Handler], Handler]:
@@ -93,6 +101,7 @@ def _require_runs_named(options: dict[str, Any]) -> None:
     default=True,
     help="Follow ExternalTaskMarker into other DAGs. [default: yes]",
 )
+@rerun_options
 @invoked
 def clear(call: Invocation, dag_id: str, dag_regex: bool, recursive: bool, **options: Any) -> None:
     """Run tasks again.
@@ -105,7 +114,8 @@ def clear(call: Invocation, dag_id: str, dag_regex: bool, recursive: bool, **opt
     def plan(tx: Transaction) -> list[RunChange]:
         dag_ids = [dag.dag_id for dag in matching_dags(tx, dag_id)] if dag_regex else [dag_id]
         runs = [run for each in dag_ids for run in _runs(call, tx, each, options)]
-        return plan_clear(tx, runs, _selection(options), call.now, recursive=recursive)
+        selection, quiet = _selection(options), options["quiet"]
+        return plan_clear(tx, runs, selection, call.now, recursive=recursive, quiet=quiet)
 
     _carry_out(call, plan, ("clear", "Cleared"), options)
 
@@ -155,27 +165,37 @@ def _carry_out(
     options: dict[str, Any],
 ) -> None:
     """The plan is made again once it is confirmed: no write lock is held while a person reads."""
+    from headwater.operations.cascade import apply_cascade, plan_cascade
     from headwater.operations.changes import apply_changes
+
+    def planned(tx: Transaction) -> _Plan:
+        changes = plan(tx)
+        cascade = plan_cascade(tx, changes) if options.get("cascade") else None
+        return _Plan(changes, cascade, options.get("quiet", False))
 
     dry_run, asks = options["dry_run"], call.will_ask(options["yes"])
     if dry_run or asks:
         with call.reading() as tx:
-            changes = plan(tx)
-        _show(call, changes, f"Would {verb[0]}", dry_run=True)
-        if dry_run or not changes:
+            made = planned(tx)
+        _show(call, made, f"Would {verb[0]}", dry_run=True)
+        if dry_run or not made.changes:
             return
         click.confirm("Go on?", abort=True)
     with call.writing() as tx:
-        changes = plan(tx)
-        apply_changes(tx, changes)
-        for dag_id in {each.after.dag_id for each in changes if each.after.end_date is None}:
-            call.warn_if_idle(tx, dag_id)
-    _show(call, changes, verb[1], dry_run=False, with_table=not asks)
+        made = planned(tx)
+        apply_changes(tx, made.changes)
+        dag_ids = {each.after.dag_id for each in made.changes if each.after.end_date is None}
+        if made.cascade:
+            apply_cascade(tx, made.cascade, call.now, made.quiet)
+            dag_ids.update(each.run.dag_id for each in made.cascade.reruns)
+        call.warn_if_any_idle(tx, sorted(dag_ids))
+    _show(call, made, verb[1], dry_run=False, with_table=not asks)
 
 
 def _show(
-    call: Invocation, changes: list[RunChange], verb: str, *, dry_run: bool, with_table: bool = True
+    call: Invocation, plan: _Plan, verb: str, *, dry_run: bool, with_table: bool = True
 ) -> None:
+    changes, cascade, quiet = plan
     rows: list[Row] = [
         instance_row(change.before, new) | {"task": instance_name(old), "was": old.state}
         for change in changes
@@ -185,7 +205,8 @@ def _show(
         {"dag_id": c.after.dag_id, "run_id": c.after.run_id, "state": c.after.state}
         for c in changes
     ]
-    call.out.document({"dry_run": dry_run, "runs": runs, "task_instances": rows})
+    more = {"cascade": cascade_rows(cascade), "woken": cascade.woken} if cascade else {}
+    call.out.document({"dry_run": dry_run, "runs": runs, "task_instances": rows, **more})
     if not changes:
         call.out.say("Nothing matches, so nothing changes.")
         return
@@ -193,3 +214,5 @@ def _show(
         shown = rows if dry_run else rows[:_ROWS_SHOWN]
         call.out.table(shown, ("dag_id", "run_id", "task", "was", "state"))
     call.out.say(f"{verb} {counted(len(rows), 'task instance')} in {counted(len(runs), 'run')}.")
+    if cascade:
+        show_cascade(call.out, cascade, quiet=quiet, dry_run=dry_run, with_table=with_table)

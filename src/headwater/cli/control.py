@@ -129,6 +129,9 @@ def unpause(
     for plan in plans:
         verb = "Would unpause" if dry_run else "Unpaused" if plan.was_paused else "Was not paused:"
         call.out.say(f"{verb} {plan.dag.dag_id}. {_what_starts(plan, dry_run)}")
+        if plan.dropped:
+            dropped, command = counted(plan.dropped.count, "event"), plan.dropped.command
+            call.out.say(f"The pause dropped {dropped}. To send what was dropped:\n  {command}")
 
 
 def _unpause_row(plan: Unpausing, dry_run: bool) -> Row:
@@ -140,6 +143,8 @@ def _unpause_row(plan: Unpausing, dry_run: bool) -> Row:
         "first_logical_date": plan.first_date,
         "event_runs": plan.event_runs,
         "queued_runs": plan.queued_runs,
+        "dropped_events": plan.dropped.count if plan.dropped else 0,
+        "replay_command": plan.dropped and plan.dropped.command,
     }
 
 

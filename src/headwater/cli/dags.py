@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from headwater.cli import backfill, changes, control
+from headwater.cli import backfill, changes, control, reruns
 from headwater.cli.check import show_errors
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.output import Row
@@ -174,3 +174,4 @@ dags.add_command(control.unpause)
 dags.add_command(backfill.backfill_dag, "backfill")
 dags.add_command(changes.clear, "clear")
 dags.add_command(changes.mark_runs, "mark")
+dags.add_command(reruns.release)

@@ -9,6 +9,7 @@ import click
 from headwater.cli.assets import named_asset, naming_an_asset
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.output import Row
+from headwater.cli.reruns import replay
 from headwater.cli.values import COUNT, DAY, JSON_OBJECT
 from headwater.cli.wording import cell, one_line
 from headwater.model.events import Delivery, Event
@@ -16,7 +17,10 @@ from headwater.model.events import Delivery, Event
 
 @click.group(cls=Commands)
 def events() -> None:
-    """See what became of asset events, and post one."""
+    """See what became of asset events, post one, or send past ones again."""
+
+
+events.add_command(replay)
 
 
 def _event_row(event: Event, deliveries: Sequence[Delivery]) -> Row:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -124,6 +124,14 @@ class Invocation:
         if text := obstacle(tx, dag_id, self.now):
             self.out.warn(text)
         return text is not None
+
+    def warn_if_any_idle(self, tx: Transaction, dag_ids: Iterable[str]) -> None:
+        """What holds several of them is said once."""
+        from headwater.operations.health import obstacle
+
+        for text in dict.fromkeys(obstacle(tx, dag_id, self.now) for dag_id in dag_ids):
+            if text:
+                self.out.warn(text)
 
     def will_ask(self, yes: bool) -> bool:
         """Only a person at a terminal is asked to confirm."""

@@ -20,6 +20,7 @@ from headwater.cli.run import run
 from headwater.cli.simulate import simulate
 from headwater.cli.streams import occupy_closed_streams
 from headwater.cli.tasks import tasks
+from headwater.cli.trace import trace
 from headwater.cli.up import up
 from headwater.cli.variables import variables
 from headwater.cli.why import why
@@ -42,6 +43,7 @@ class _Root(Commands):
         run,
         check,
         why,
+        trace,
         simulate,
         dags,
         tasks,

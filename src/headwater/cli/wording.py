@@ -28,6 +28,8 @@ STATE_COLOURS = {
     "paused": "yellow",
 }
 
+_DEEPEST_INDENT = 20
+
 # Control characters but tab and newline, bidirectional overrides, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -50,6 +52,11 @@ def some_of(names: Iterable[str], limit: int = 5) -> str:
     listed = list(names)
     rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
+
+
+def indent(depth: int) -> str:
+    """A chain too deep to indent goes on with its depth in figures."""
+    return "  " * depth if depth <= _DEEPEST_INDENT else f"{'  ' * _DEEPEST_INDENT}[{depth}] "
 
 
 def duration(seconds: float) -> str:

@@ -137,3 +137,9 @@ def telling_deliveries(tx: Transaction, dag_id: str, keyed: bool, most: int) -> 
         for some in in_batches(sorted(ids))
         for row in tx.execute(query.where(_D.id.in_(some)))
     ]
+
+
+def newest_of_date(tx: Transaction, asset_id: int, day: date) -> Event | None:
+    query = _EVENTS.where(_E.asset_id == asset_id, _E.data_date == day)
+    row = tx.execute(query.order_by(_E.id.desc()).limit(1)).first()
+    return None if row is None else event_from(row)

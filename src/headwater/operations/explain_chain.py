@@ -1,0 +1,101 @@
+"""Asking why of each answer in turn, until the root causes are reached."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from headwater.model.explanations import Cause
+from headwater.operations.explain_dags import why_idle
+from headwater.operations.explain_inputs import why_absent, why_unmade
+from headwater.operations.explain_runs import why_run, why_task
+from headwater.operations.explain_scene import (
+    Answer,
+    Because,
+    Question,
+    Scene,
+    WhyAbsent,
+    WhyIdle,
+    WhyRun,
+    WhyTask,
+)
+
+MAX_CAUSES = 5000
+NO_SCHEDULER = Cause(
+    "no_scheduler", "no scheduler is running on this store", fix="`headwater up DAGS` starts one"
+)
+
+_PASSING = frozenset(
+    {"starting", "running", "not_due", "debounce", "deadline", "retry_delay", "reschedule"}
+    | {"sensor", "deferred", "not_before", "backfill_turn", "routing"}
+)
+"""What ends by itself, provided that a scheduler runs."""
+_HARMLESS = frozenset({"success", "external", "no_schedule", "clock_finished"})
+
+
+class _Answered(NamedTuple):
+    question: Question
+
+
+def chain_of(scene: Scene, first: Sequence[Answer]) -> tuple[Cause, ...]:
+    """Depth first and without recursion, as a chain may pass through any number of DAGs."""
+    causes: list[Cause] = []
+    asked: set[Question] = set()
+    open_: set[Question] = set()
+    stack: list[tuple[Answer | _Answered, int]] = [(each, 0) for each in reversed(first)]
+    while stack and len(causes) < MAX_CAUSES:
+        item, depth = stack.pop()
+        if isinstance(item, _Answered):
+            open_.remove(item.question)
+        elif isinstance(item, Because):
+            stalled = not item.further and item.cause.code in _PASSING and not scene.scheduler
+            further = [Because(NO_SCHEDULER)] if stalled else item.further
+            causes.append(replace(item.cause, depth=depth, is_root=not further))
+            stack += [(each, depth + 1) for each in reversed(further)]
+        elif item in asked:
+            causes.append(replace(_again(item, item in open_), depth=depth))
+        else:
+            asked.add(item)
+            open_.add(item)
+            stack.append((_Answered(item), depth))
+            stack += [(each, depth) for each in reversed(list(_answer(scene, item)))]
+    if any(not isinstance(item, _Answered) for item, _ in stack):
+        causes.append(Cause("cut_short", f"only the first {MAX_CAUSES:,} causes are shown"))
+    return tuple(causes)
+
+
+def root_of(causes: Iterable[Cause]) -> Cause | None:
+    """What most needs a person."""
+
+    def calmness(cause: Cause) -> int:
+        if cause.code in _PASSING or cause.code in _HARMLESS:
+            return 3
+        return {"cycle": 2, NO_SCHEDULER.code: 1}.get(cause.code, 0)
+
+    return min((cause for cause in causes if cause.is_root), key=calmness, default=None)
+
+
+def _answer(scene: Scene, question: Question) -> Iterator[Answer]:
+    match question:
+        case WhyIdle():
+            return why_idle(scene, question)
+        case WhyRun():
+            return why_run(scene, question)
+        case WhyTask():
+            return why_task(scene, question)
+        case WhyAbsent():
+            return why_absent(scene, question)
+    return why_unmade(scene, question)
+
+
+def _again(question: Question, is_open: bool) -> Cause:
+    subject = question.pointer.value if isinstance(question, WhyAbsent) else question.dag_id
+    if not is_open:
+        return Cause("see_above", f"{subject} is explained above", dag_id=question.dag_id)
+    return Cause(
+        "cycle",
+        f"that leads back to {subject}, so these waits form a cycle",
+        is_root=True,
+        dag_id=question.dag_id,
+        fix="trigger one of these DAGs, or post one of their events",
+    )
