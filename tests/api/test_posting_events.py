@@ -1,22 +1,17 @@
 import json
-import socket
-import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-import httpx
 import pytest
-import uvicorn
 
-from headwater.api.application import create_application
-from headwater.api.requests import MAX_BODY_BYTES
 from headwater.model.assets import AssetDefinition, ByUri
 from headwater.model.definitions import DagDefinition, Schedule
-from headwater.model.limits import MAX_EXTRA_BYTES
+from headwater.model.limits import MAX_BODY_BYTES, MAX_EXTRA_BYTES
 from headwater.operations.logins import ensure_admin
 from headwater.store.cipher import Cipher
 from headwater.store.database import Database
 from headwater.store.leases import Lease, write_lease
+from tests.support.served import serving
 from tests.support.stocked import StockedStore, invoke_json, isolate
 
 PATH = "/api/v1/datasets/events"
@@ -36,24 +31,9 @@ def stocked(tmp_path, monkeypatch):
         yield store
 
 
-@contextmanager
-def serving(database):
-    listener = socket.create_server(("127.0.0.1", 0))
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    server = uvicorn.Server(uvicorn.Config(create_application(database), log_config=None))
-    thread = threading.Thread(target=server.run, args=([listener],))
-    thread.start()
-    try:
-        with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-            yield client
-    finally:
-        server.should_exit = True
-        thread.join()
-
-
 @pytest.fixture
 def client(stocked):
-    with serving(stocked.database) as client:
+    with serving(stocked.database, stocked.settings) as client:
         yield client
 
 
@@ -66,6 +46,9 @@ def test_an_event_is_recorded_and_answered_as_on_airflow_2(client):
         "dataset_id": 1,
         "dataset_uri": URI,
         "extra": {"rows": 3, "from_rest_api": True},
+        "data_date": None,
+        "version": None,
+        "warnings": [],
         "timestamp": event["timestamp"],
         "created_dagruns": [],
         "source_dag_id": None,
@@ -108,7 +91,7 @@ def test_a_malformed_body_is_refused_and_records_nothing(client):
 
     complaints = {
         "": "not JSON",
-        b"\xff\xff\xff": "not JSON",
+        b"\xff\xff\xff": "not valid Unicode",
         "[]": "must be a JSON object",
         "{}": "needs dataset_uri",
         '{"dataset_uri": 1}': "needs dataset_uri",
@@ -124,7 +107,8 @@ def test_a_malformed_body_is_refused_and_records_nothing(client):
     }
     for body, complaint in complaints.items():
         response = client.post(PATH, content=body, auth=LOGIN)
-        assert response.status_code == 400, body[:80]
+        status = {"nested deeper": 422, "past the limit": 413}.get(complaint, 400)
+        assert response.status_code == status, body[:80]
         assert complaint in response.json()["detail"]
     assert client.post(PATH, content=b" " * (MAX_BODY_BYTES + 1), auth=LOGIN).status_code == 413
     assert invoke_json("events", "list") == []
@@ -139,12 +123,12 @@ def test_health_needs_a_live_scheduler_that_has_loaded_the_dags(client, stocked)
 
     assert client.get("/health").status_code == 503
     assert [status(0, False), status(0, True), status(600, True)] == [503, 200, 503]
-    assert client.get("/docs").status_code == 404
+    assert client.get("/docs", auth=LOGIN).status_code == 404
 
 
-def test_a_store_that_is_away_gives_503_without_naming_it(tmp_path):
+def test_a_store_that_is_away_gives_503_without_naming_it(stocked, tmp_path):
     database = Database(f"sqlite:///{tmp_path}/gone/store.db", Cipher("key", tmp_path / "key"))
-    with serving(database) as client:
+    with serving(database, stocked.settings) as client:
         response = client.post(PATH, json={"dataset_uri": URI}, auth=LOGIN)
         assert response.status_code == client.get("/health").status_code == 503
     assert "store.db" not in response.text

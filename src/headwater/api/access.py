@@ -25,6 +25,7 @@ __all__ = [
     "Form",
     "Operator",
     "Poster",
+    "RawBody",
     "Role",
     "Store",
     "Viewer",
@@ -59,10 +60,8 @@ def require_may_post(caller: Caller, uri: str) -> None:
         raise ForbiddenError(f"{caller.name} may post only under {', '.join(caller.prefixes)}.")
 
 
-async def anyone(request: Request) -> Caller | None:
-    """No login is needed. Gives the caller of a session, if there is one."""
-    caller: Caller | None = request.state.caller
-    return caller
+async def anyone() -> None:
+    """No login is needed, and none is looked at."""
 
 
 async def poster(request: Request) -> Caller:
@@ -115,6 +114,10 @@ async def _settings(request: Request) -> Settings:
     return settings_of(request)
 
 
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
 async def _form(request: Request) -> dict[str, str]:
     text = (await request.body()).decode()
     try:
@@ -126,12 +129,13 @@ async def _form(request: Request) -> dict[str, str]:
         raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail) from None
 
 
-Anyone = Annotated[Caller | None, Depends(anyone)]
+Anyone = Annotated[None, Depends(anyone)]
 Poster = Annotated[Caller, Depends(poster)]
 Viewer = Annotated[Caller, Depends(viewer)]
 Operator = Annotated[Caller, Depends(operator)]
 Admin = Annotated[Caller, Depends(admin)]
 Store = Annotated[Database, Depends(_database)]
 Configured = Annotated[Settings, Depends(_settings)]
+RawBody = Annotated[bytes, Depends(_body)]
 Form = Annotated[dict[str, str], Depends(_form)]
 """The fields of a URL-encoded form."""

@@ -1,38 +1,34 @@
 """The HTTP application."""
 
-from datetime import UTC, datetime
-from http import HTTPStatus
+from collections.abc import Sequence
 
-from fastapi import FastAPI, Response
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, FastAPI
 
-from headwater.api.datasets import dataset_routes
-from headwater.api.problems import answer_with_problems
-from headwater.model.errors import UnavailableError
-from headwater.operations.health import scheduler_is_ready
+from headwater.api import datasets, health, signing_in
+from headwater.api.gate import Gate
+from headwater.api.problems import ErrorPage, answer_with_problems
+from headwater.model.settings import Settings
 from headwater.operations.logins import Logins
 from headwater.store.database import Database
 
+ROUTERS = (
+    health.router,
+    signing_in.router,
+    datasets.router,
+)
 
-def create_application(database: Database) -> FastAPI:
+
+def create_application(
+    database: Database,
+    settings: Settings,
+    pages: Sequence[APIRouter] = (),
+    error_page: ErrorPage | None = None,
+) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN.
     app = FastAPI(title="Headwater", openapi_url=None, docs_url=None, redoc_url=None)
-    answer_with_problems(app)
-    app.include_router(dataset_routes(database, Logins(database)))
-
-    @app.api_route("/health", methods=["GET", "HEAD"])
-    def health() -> Response:
-        try:
-            with database.read() as tx:
-                return _health(store=True, scheduler=scheduler_is_ready(tx, datetime.now(UTC)))
-        except UnavailableError:
-            return _health(store=False, scheduler=False)
-
+    app.state.database, app.state.settings, app.state.logins = database, settings, Logins(database)
+    answer_with_problems(app, error_page)
+    for router in (*ROUTERS, *pages):
+        app.include_router(router)
+    app.add_middleware(Gate, application=app)
     return app
-
-
-def _health(*, store: bool, scheduler: bool) -> Response:
-    """In the shape of Airflow's answer, which monitors already read."""
-    parts = {"metadatabase": store, "scheduler": scheduler}
-    body = {name: {"status": "healthy" if well else "unhealthy"} for name, well in parts.items()}
-    return JSONResponse(body, HTTPStatus.OK if scheduler else HTTPStatus.SERVICE_UNAVAILABLE)

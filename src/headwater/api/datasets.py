@@ -6,47 +6,41 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
-from starlette.concurrency import run_in_threadpool
 
+from headwater.api.access import Poster, RawBody, Role, Store, audit, require_may_post
 from headwater.api.problems import problem
-from headwater.api.requests import json_body, require_login
 from headwater.model.errors import InvalidError, NotFoundError
 from headwater.model.events import Event
 from headwater.model.limits import MAX_EXTRA_BYTES
 from headwater.operations.events import post_event
-from headwater.operations.logins import Logins
 from headwater.operations.lookup import asset_with_uri
 from headwater.rules.event_details import read_data_date, read_version
-from headwater.rules.payloads import checked_object
+from headwater.rules.payloads import checked_object, parse_json
 from headwater.rules.suggestions import did_you_mean
-from headwater.store.database import Database
 
 _FIELDS = ("dataset_uri", "extra", "data_date", "version")
 
+router = APIRouter(prefix="/api/v1/datasets")
 
-def dataset_routes(database: Database, logins: Logins) -> APIRouter:
-    router = APIRouter(prefix="/api/v1/datasets")
 
-    def record(body: object, key: str | None) -> Event:
-        uri, extra, data_date, version = _read_event(body)
-        with database.write() as tx:
-            asset = asset_with_uri(tx, uri)
-            extra, now = extra | {"from_rest_api": True}, datetime.now(UTC)
-            return post_event(
-                tx, asset, extra, now, data_date=data_date, version=version, idempotency_key=key
-            ).event
-
-    @router.post("/events")
-    async def create_event(request: Request) -> Response:
-        await require_login(request, logins)
-        key = request.headers.get("Idempotency-Key")
+@router.post("/events")
+def create_event(request: Request, body: RawBody, caller: Poster, database: Store) -> Response:
+    uri, extra, data_date, version = _read_event(parse_json(body, "The body"))
+    key = request.headers.get("Idempotency-Key")
+    with database.write() as tx:
         try:
-            event = await run_in_threadpool(record, await json_body(request), key)
+            asset = asset_with_uri(tx, uri)
         except NotFoundError as error:
-            return problem(HTTPStatus.NOT_FOUND, str(error), title="Dataset not found")
-        return JSONResponse(_event_document(event))
-
-    return router
+            # The nearest known URI is not for a caller who may not read.
+            detail = str(error) if caller.has(Role.VIEWER) else "No asset has this URI."
+            return problem(HTTPStatus.NOT_FOUND, detail, title="Dataset not found")
+        require_may_post(caller, asset.uri)
+        extra, now = extra | {"from_rest_api": True}, datetime.now(UTC)
+        event = post_event(
+            tx, asset, extra, now, data_date=data_date, version=version, idempotency_key=key
+        ).event
+        audit(tx, caller, "events post", asset.uri)
+    return JSONResponse(_event_document(event))
 
 
 def _read_event(body: object) -> tuple[str, dict[str, Any], date | None, str | None]:

@@ -12,27 +12,46 @@ import threading
 from contextlib import closing
 
 import uvicorn
+from fastapi import APIRouter, FastAPI
 
 from headwater.api.application import create_application
+from headwater.app.json_logs import log_as_json
 from headwater.app.stores import open_store
 from headwater.model.base import decode
 from headwater.model.settings import Settings
+from headwater.store.database import Database
+
+PAGES: tuple[APIRouter, ...] = ()
 
 _GRACE_SECONDS = 2
 
 
+def application_for(database: Database, settings: Settings) -> FastAPI:
+    return create_application(database, settings, PAGES)
+
+
+def server_config(app: FastAPI, settings: Settings) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+        proxy_headers=bool(settings.trusted_proxies),
+        forwarded_allow_ips=list(settings.trusted_proxies),
+        ssl_certfile=settings.tls_certificate,
+        ssl_keyfile=settings.tls_key,
+    )
+
+
 def serve(settings: Settings, listener: socket.socket) -> None:
+    if settings.log_format == "json":
+        log_as_json()
     with closing(open_store(settings)) as database:
-        config = uvicorn.Config(
-            create_application(database),
-            log_level="error",
-            access_log=False,
-            server_header=False,
-            lifespan="off",
-            ws="none",
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-        server = uvicorn.Server(config)
+        server = uvicorn.Server(server_config(application_for(database, settings), settings))
         threading.Thread(target=_stop_at_end_of_input, args=(server,), daemon=True).start()
         server.run([listener])
 

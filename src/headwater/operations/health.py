@@ -18,9 +18,3 @@ def obstacle(tx: Transaction, dag_id: str, now: datetime) -> str | None:
     if lease is None or not lease.is_live(now):
         return "No scheduler is running: runs wait for `headwater up`."
     return None
-
-
-def scheduler_is_ready(tx: Transaction, now: datetime) -> bool:
-    """It is live, and has loaded the DAG files."""
-    lease = current_lease(tx)
-    return lease is not None and lease.ready and lease.is_live(now)

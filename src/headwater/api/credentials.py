@@ -1,0 +1,84 @@
+"""Who sent a request: by Basic login, Bearer token or session cookie."""
+
+import base64
+import hmac
+from datetime import UTC, datetime
+from urllib.parse import unquote_plus
+
+from fastapi import Request
+
+from headwater.api.access import database_of
+from headwater.model.access import Caller, Via
+from headwater.model.errors import ForbiddenError, LoginError
+from headwater.operations.logins import Logins
+from headwater.operations.sessions import logged_in
+from headwater.operations.tokens import token_holder
+
+_CSRF_HEADER = "x-csrf-token"
+_CSRF_FIELD = b"csrf_token="
+
+
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def cookie_name(request: Request) -> str:
+    """A browser gives one host's cookies to all its ports, where other Headwaters may be."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"headwater_session_{port}" if port.isascii() and port.isdigit() else "headwater_session"
+
+
+def check_password(request: Request, username: str, password: str) -> Caller:
+    logins: Logins = request.app.state.logins
+    return logins.check(username, password, address_of(request))
+
+
+def identify(request: Request) -> Caller | None:
+    """None without credentials. Wrong ones in the header raise, whatever cookie comes with them."""
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
+    match scheme.lower():
+        case "basic":
+            return check_password(request, *_basic_login(value.strip()))
+        case "bearer":
+            return _bearer(request, value.strip())
+    return session_holder(request)
+
+
+def session_holder(request: Request) -> Caller | None:
+    if not (secret := request.cookies.get(cookie_name(request))):
+        return None
+    with database_of(request).read() as tx:
+        return logged_in(tx, secret, Via.SESSION, address_of(request), datetime.now(UTC))
+
+
+def check_csrf_token(request: Request, body: bytes, caller: Caller) -> None:
+    sent = request.headers.get(_CSRF_HEADER)
+    if sent is None:
+        field = (b"&" + body).partition(b"&" + _CSRF_FIELD)[2].partition(b"&")[0]
+        sent = unquote_plus(field[:200].decode("latin-1"))
+    if not hmac.compare_digest(sent.encode(), caller.csrf_token.encode()):
+        raise ForbiddenError("The request lacks this session's CSRF token. Reload the page.")
+
+
+def _bearer(request: Request, secret: str) -> Caller:
+    address, now = address_of(request), datetime.now(UTC)
+    with database_of(request).read() as tx:
+        caller = token_holder(tx, secret, address, now)
+        caller = caller or logged_in(tx, secret, Via.TOKEN, address, now)
+    if caller is None:
+        raise LoginError("The token is not known, has expired or was revoked.")
+    return caller
+
+
+def _basic_login(encoded: str) -> tuple[str, str]:
+    try:
+        data = base64.b64decode(encoded, validate=True)
+    except ValueError:
+        raise LoginError("The Basic login is not Base64.") from None
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        # What the requests library sends.
+        text = data.decode("latin-1")
+    name, _, password = text.partition(":")
+    return name, password
