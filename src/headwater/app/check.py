@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import closing
+from datetime import UTC, datetime
 
 from headwater.app.borrowing import Borrowed, Lender
 from headwater.executors.local import LocalExecutor
@@ -13,8 +14,11 @@ from headwater.model.findings import Finding, LoadError
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Loaded
 from headwater.model.settings import Settings
+from headwater.project.airflow_config import ignored_findings
 from headwater.project.policy_findings import policy_findings
 from headwater.rules.catalog import asset_conflicts, duplicate_error
+from headwater.rules.lint import lint
+from headwater.rules.silencing import unsilenced
 
 
 class CheckResult(Record, frozen=True):
@@ -25,7 +29,17 @@ class CheckResult(Record, frozen=True):
 
 def check(settings: Settings, only: str | None = None) -> CheckResult:
     loads = load_files(settings, only)
-    return _sum_up(loads, policy_findings(settings, loads))
+    dags, errors = _sort_out(loads)
+    sources = {load.file: load.source for load in loads}
+    findings = [
+        *(finding for load in loads for finding in load.findings),
+        *asset_conflicts(dags),
+        *policy_findings(settings, loads),
+        *lint(dags, sources, only is None and not errors, datetime.now(UTC)),
+        *ignored_findings(settings),
+    ]
+    kept = unsilenced(dict.fromkeys(findings), sources, settings.ignore_findings)
+    return CheckResult(dags, errors, kept)
 
 
 def load_files(settings: Settings, only: str | None = None) -> list[FileLoad]:
@@ -53,7 +67,7 @@ def lend(lender: Lender, asked: Asked) -> None:
         asked.reply(error)
 
 
-def _sum_up(loads: Collection[FileLoad], of_policies: list[Finding]) -> CheckResult:
+def _sort_out(loads: Collection[FileLoad]) -> tuple[list[DagDefinition], list[LoadError]]:
     claims: dict[str, list[DagDefinition]] = defaultdict(list)
     for load in loads:
         for definition in load.dags:
@@ -61,5 +75,4 @@ def _sum_up(loads: Collection[FileLoad], of_policies: list[Finding]) -> CheckRes
     dags = [claims[dag_id][0] for dag_id in sorted(claims)]
     errors = [error for load in loads for error in load.errors]
     errors += [duplicate_error(d, first.file) for first, *rest in claims.values() for d in rest]
-    findings = [finding for load in loads for finding in load.findings]
-    return CheckResult(dags, errors, [*findings, *asset_conflicts(dags), *of_policies])
+    return dags, errors

@@ -23,19 +23,19 @@ _LONGEST_FINDING_CHARS = 1200
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--airflow-version", metavar="VERSION", help="auto, 2, 3.3 or 3.4.")
 @click.option("-v", "--verbose", is_flag=True, help="Also print tracebacks, and long notes whole.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if there is a finding, too.")
 @invoked
-def check(call: Invocation, path: Path, verbose: bool, **flags: object) -> None:
+def check(call: Invocation, path: Path, verbose: bool, strict: bool, **flags: object) -> None:
     """Load a folder or a file, and run nothing.
 
     Exits with 1 if anything fails to load.
     """
     from headwater.app.check import check as load
-    from headwater.project.airflow_config import ignored_findings
     from headwater.project.layout import only_file
 
     settings = call.settings_for(path, **flags)
     result = load(settings, only_file(path))
-    findings = list(dict.fromkeys([*result.findings, *ignored_findings(settings)]))
+    findings = result.findings
     dags = [_dag_row(each) for each in result.dags]
     out = call.out
     out.document({"dags": dags, "errors": result.errors, "findings": findings})
@@ -51,8 +51,9 @@ def check(call: Invocation, path: Path, verbose: bool, **flags: object) -> None:
     _show_findings(out, findings, verbose)
     show_errors(out, result.errors, verbose)
     totals = (len(dags), "DAG"), (len(result.errors), "error"), (len(findings), "note")
-    out.say(", ".join(counted(*each) for each in totals) + ".", "red" if result.errors else "green")
-    if result.errors:
+    failed = bool(result.errors or (strict and findings))
+    out.say(", ".join(counted(*each) for each in totals) + ".", "red" if failed else "green")
+    if failed:
         sys.exit(1)
 
 

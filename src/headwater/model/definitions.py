@@ -7,6 +7,7 @@ from typing import Any
 from headwater.model.assets import AssetDefinition, AssetPointer, Condition
 from headwater.model.base import Record, Variant
 from headwater.model.dialects import DialectChoice
+from headwater.model.habits import Habit
 from headwater.model.options import Gathering
 from headwater.model.partitions import Partitioning
 from headwater.model.states import TriggerRule
@@ -111,6 +112,7 @@ class TaskDefinition(Record, frozen=True):
     linked_dag_id: str | None = None
     """The DAG that it waits for or triggers, if that is not templated."""
     link: SensorLink | TriggerLink | None = None
+    habits: tuple[Habit, ...] = ()
     is_result: bool = False
     """Its return value is the run's result."""
     owner: str = ""

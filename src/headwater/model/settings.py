@@ -49,6 +49,8 @@ class Settings(Record, frozen=True):
     max_warm_memory_mb: int = 2048
     ignore_syntax: str = "auto"
     """Of `.airflowignore`: `glob`, `regexp`, or `auto` to tell from each line."""
+    ignore_findings: tuple[str, ...] = ()
+    """Each is `code`, `code:dag_id` or `code:file`."""
     start_method: str = "auto"
     """Of task processes: `fork`, `spawn`, or `auto` for fork on Linux and spawn elsewhere."""
     alerts: tuple[str, ...] = ()

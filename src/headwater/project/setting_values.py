@@ -26,6 +26,12 @@ def _text(value: object, _base: Path) -> str:
     return value
 
 
+def _texts(value: object, base: Path) -> tuple[str, ...]:
+    """A list, or, as an environment variable must give it, one text with commas."""
+    items = value if isinstance(value, list) else _text(value, base).split(",")
+    return tuple(_text(item, base).strip() for item in items)
+
+
 def _folder(value: object, base: Path) -> str:
     folder = (base / Path(_text(value, base)).expanduser()).resolve()
     if folder.exists() and not folder.is_dir():
@@ -117,6 +123,7 @@ READERS: dict[str, Reader] = {
     "max_warm_parents": _whole_number(1, 100_000),
     "max_warm_memory_mb": _whole_number(1, 100_000_000),
     "ignore_syntax": _one_of("auto", "glob", "regexp"),
+    "ignore_findings": _texts,
     "start_method": _one_of("auto", "fork", "spawn"),
     "alerts": lambda value, _base: read_urls(value),
 }

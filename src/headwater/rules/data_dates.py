@@ -1,7 +1,7 @@
 """The day that a run's data is for. It is given or inherited, and never guessed."""
 
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
 
 from headwater.model.definitions import Schedule
 from headwater.model.events import Event
@@ -23,7 +23,9 @@ def data_dates_of(run: Run, schedule: Schedule) -> tuple[date, ...]:
     moment = run.partition_date or (
         None if run.run_type in _STARTED_BY_EVENTS else run.logical_date
     )
-    if moment is None:
-        return ()
+    return () if moment is None else (local_day(moment, schedule),)
+
+
+def local_day(moment: datetime, schedule: Schedule) -> date:
     local = moment.astimezone(zone_of(schedule.zone)).replace(tzinfo=None)
-    return ((local + schedule.data_date_offset).date(),)
+    return (local + schedule.data_date_offset).date()

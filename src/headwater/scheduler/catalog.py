@@ -15,6 +15,7 @@ from headwater.rules.catalog import duplicate_error, owner_of
 from headwater.rules.conditions import inputs_of
 from headwater.rules.policies import without_urls
 from headwater.rules.shapes import Shape
+from headwater.rules.silencing import unsilenced
 from headwater.scheduler.board import Board
 from headwater.scheduler.policies import apply_policies
 from headwater.scheduler.turn import Turn
@@ -190,8 +191,10 @@ def _record_file(turn: Turn, file: str) -> None:
             owned.append(definition.dag_id)
         else:
             errors.append(duplicate_error(definition, owner))
-    dags.record_file(turn.tx, dags.FileState(file, tuple(errors), load.findings, turn.now))
-    turn.happenings.append(FileChanged(turn.now, file, tuple(owned), tuple(errors), load.findings))
+    ignored = turn.situation.settings.ignore_findings
+    findings = tuple(unsilenced(load.findings, {file: load.source}, ignored))
+    dags.record_file(turn.tx, dags.FileState(file, tuple(errors), findings, turn.now))
+    turn.happenings.append(FileChanged(turn.now, file, tuple(owned), tuple(errors), findings))
 
 
 def forget_absent_files(turn: Turn) -> None:

@@ -54,7 +54,7 @@ def _describe(dag: DAG, file: str, dialect: DialectChoice) -> DagDefinition:
     return DagDefinition(
         dag_id=dag.dag_id,
         file=file,
-        tasks=describe_tasks(dag, file),
+        tasks=describe_tasks(dag, file, listens=schedule.condition is not None),
         groups=tuple(_group(key, group) for key, group in dag.task_group_dict.items()),
         schedule=schedule,
         assets=_assets(dag, waited_for),

@@ -13,6 +13,7 @@ from headwater.sdk import configured
 from headwater.sdk.assets import BaseAsset
 from headwater.sdk.dag import DAG
 from headwater.sdk.findings import line_in
+from headwater.sdk.habits.tasks import habits_of
 from headwater.sdk.operator import BaseOperator
 from headwater.sdk.operator_fields import CALLBACKS
 from headwater.sdk.ordering import in_order
@@ -24,10 +25,10 @@ T = TypeVar("T")
 _BEHAVIOUR = frozenset({"execute", "pre_execute", "post_execute"})
 
 
-def describe_tasks(dag: DAG, file: str) -> tuple[TaskDefinition, ...]:
+def describe_tasks(dag: DAG, file: str, listens: bool) -> tuple[TaskDefinition, ...]:
     ordered = in_order(dag)
     priority = priorities(ordered)
-    return tuple(_task(task, priority[task.task_id], file) for task in ordered)
+    return tuple(_task(task, priority[task.task_id], file, listens) for task in ordered)
 
 
 def text_of(value: object) -> str | None:
@@ -43,7 +44,7 @@ def _pointers(lineage: Iterable[object]) -> tuple[AssetPointer, ...]:
     return tuple(dict.fromkeys(asset.pointer for asset in assets_among(lineage)))
 
 
-def _task(task: BaseOperator, priority: int, file: str) -> TaskDefinition:
+def _task(task: BaseOperator, priority: int, file: str, listens: bool) -> TaskDefinition:
     start, end = task.active_dates
     return TaskDefinition(
         task_id=task.task_id,
@@ -75,6 +76,7 @@ def _task(task: BaseOperator, priority: int, file: str) -> TaskDefinition:
         marks=_optional(task, "marks", TaskLink),
         linked_dag_id=_optional(task, "linked_dag_id", str),
         link=_link(task),
+        habits=habits_of(task, file, listens),
         is_result=task.returns_dag_result,
         owner=text_of(task.owner) or "",
         display_name=text_of(task._task_display_name),
