@@ -6,15 +6,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headwater.model.errors import CheckFailedError
+from headwater.model.errors import CheckFailedError, InvalidError
 from headwater.model.events import NewEvent
 from headwater.model.options import AssetPolicy, Bound
+from headwater.rules.event_details import with_details_from_extra
 
 _MISSING = object()
 
 
 def vetted(event: NewEvent, name: str, policy: AssetPolicy, *, from_task: bool) -> NewEvent:
-    """The event with its warnings. Raises `CheckFailedError` if it breaks a blocking bound."""
+    """The event with its warnings. Raises `CheckFailedError` if it breaks a blocking bound.
+
+    It is also given what the policy takes from its extra, which must be readable.
+    """
+    try:
+        event = with_details_from_extra(event, policy.from_extra)
+    except InvalidError as error:
+        raise CheckFailedError(f"Asset {name!r} cannot use this extra. {error}") from None
     verdicts = [(bound.blocking, breach(bound, event.extra)) for bound in policy.bounds]
     if failures := [why for blocking, why in verdicts if why and blocking]:
         raise CheckFailedError(failure_text(name, failures))

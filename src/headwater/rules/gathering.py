@@ -131,7 +131,7 @@ def _come(deliveries: Iterable[Delivery]) -> set[AssetPointer]:
 
 def missing_keys(deliveries: Sequence[Delivery]) -> list[str]:
     """Of one asset's deliveries for one key: the keys still to come, if too few have."""
-    route = deliveries[-1].route
+    route = deliveries[-1].route if deliveries else None
     if route is None or not route.expected:
         return []
     come = {(d.route and d.route.counts_as) or d.event.partition_key for d in deliveries}

@@ -42,7 +42,7 @@ class Board:
 
     policies: dict[str, AssetPolicy] = field(default_factory=dict)
     """By URI, of the assets that have one."""
-    has_bounds: bool = False
+    reads_extras: bool = False
     has_check_functions: bool = False
     freshness: dict[str, Freshness] = field(default_factory=dict)
 

@@ -36,8 +36,12 @@ def read_policies(turn: Turn, uris: Collection[str] | None) -> None:
     for uri in uris or ():
         board.policies.pop(uri, None)
     board.policies.update(policies.list_policies(turn.tx, uris))
-    board.has_bounds = any(policy.bounds for policy in board.policies.values())
+    board.reads_extras = any(map(_reads_extra, board.policies.values()))
     board.has_check_functions = any(policy.checks for policy in board.policies.values())
+
+
+def _reads_extra(policy: AssetPolicy) -> bool:
+    return bool(policy.bounds or policy.from_extra)
 
 
 def within_bounds(turn: Turn, new_events: Sequence[NewEvent]) -> list[NewEvent]:
@@ -48,10 +52,10 @@ def within_bounds(turn: Turn, new_events: Sequence[NewEvent]) -> list[NewEvent]:
 def _within_bounds(turn: Turn, new: NewEvent) -> NewEvent:
     name = new.asset.value
     found: list[AssetPolicy] = [new.definition.policy] if new.definition else []
-    for asset in assets.find_assets(turn.tx, new.asset) if turn.board.has_bounds else ():
+    for asset in assets.find_assets(turn.tx, new.asset) if turn.board.reads_extras else ():
         name = asset.name
         found.append(turn.board.policies.get(asset.uri, rules.NO_POLICY))
-    if not any(policy.bounds for policy in found):
+    if not any(map(_reads_extra, found)):
         return new
     return vetted(new, name, rules.merged(found), from_task=True)
 
