@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from fastapi import APIRouter, FastAPI
 
-from headwater.api import datasets, health, signing_in
+from headwater.api import health, signing_in
 from headwater.api.gate import Gate
 from headwater.api.problems import ErrorPage, answer_with_problems
+from headwater.api.routers import REST_ROUTERS
 from headwater.model.settings import Settings
 from headwater.operations.logins import Logins
 from headwater.store.database import Database
@@ -14,7 +15,7 @@ from headwater.store.database import Database
 ROUTERS = (
     health.router,
     signing_in.router,
-    datasets.router,
+    *REST_ROUTERS,
 )
 
 
