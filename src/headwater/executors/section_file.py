@@ -12,7 +12,7 @@ from headwater.model.forking import Stamp
 from headwater.model.loading import FileLoad
 from headwater.model.settings import RunnerSettings
 from headwater.project.sections import read_sections, sections_file
-from headwater.rules.sections import unknown_sections
+from headwater.rules.sections import assets_behind_aliases, unknown_sections
 from headwater.system.stamps import stamp_of
 
 STEADY_SECONDS = 0.4
@@ -61,7 +61,9 @@ class SectionFile:
         if self._error:
             return FileLoad(name, errors=(LoadError(name, self._error),))
         found = unknown_sections(self.sections, loads)
-        return FileLoad(name, findings=tuple(replace(each, file=name) for each in found))
+        findings = tuple(replace(each, file=name) for each in found)
+        aliased = assets_behind_aliases(self.sections, loads)
+        return FileLoad(name, findings=findings, unused_assets=aliased)
 
     def _look(self) -> tuple[str | None, Stamp]:
         file = sections_file(self._settings)

@@ -31,7 +31,7 @@ def asset_health(tx: Transaction, asset: StoredAsset, limit: int = 20) -> AssetH
 
 def checks_of(tx: Transaction, pointer: AssetPointer) -> AssetChecks | None:
     asset = next(iter(assets.find_assets(tx, pointer)), None)
-    return asset and AssetChecks(asset, policies.get_policy(tx, asset.uri).checks)
+    return None if asset is None else AssetChecks(asset, policies.get_policy(tx, asset.uri).checks)
 
 
 def list_outbox(

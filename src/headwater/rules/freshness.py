@@ -9,7 +9,16 @@ from headwater.rules.grids import CronGrid
 from headwater.rules.option_values import write_duration
 
 
-def begin(rule: FreshnessRule, last_event_at: datetime | None, now: datetime) -> Freshness:
+def begin(
+    rule: FreshnessRule,
+    last_event_at: datetime | None,
+    now: datetime,
+    told: FreshnessChange | None = None,
+) -> Freshness:
+    """An asset last `told` of as late still is, if its rule has only moved between files."""
+    late = FreshnessState.LATE
+    if told and (told.state, told.rule, told.last_event_at) == (late, rule, last_event_at):
+        return Freshness(rule, now, late, told.at, told.due_at, last_event_at)
     due_at = _first_due(rule, last_event_at, now)
     return Freshness(rule, now, FreshnessState.FRESH, now, due_at, last_event_at)
 

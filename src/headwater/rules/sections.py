@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headwater.model.assets import AssetDefinition
+from headwater.model.assets import AssetDefinition, ByAlias
 from headwater.model.base import Record
 from headwater.model.definitions import DagDefinition
 from headwater.model.errors import InvalidError
@@ -98,6 +98,21 @@ def _with_section(asset: AssetDefinition, sections: Sections) -> AssetDefinition
         return replace(asset, policy=asset_options.with_asset_options(asset.policy, given))
 
 
+def assets_behind_aliases(
+    sections: Sections, loads: Collection[FileLoad]
+) -> tuple[AssetDefinition, ...]:
+    """Those that only a section names, if some task has an alias that may stand for them."""
+    dags = [dag for load in loads for dag in load.dags]
+    outlets = (outlet for dag in dags for task in dag.tasks for outlet in task.outlets)
+    if not any(isinstance(outlet, ByAlias) for outlet in outlets) and not any(
+        load.errors and "Alias" in load.source for load in loads
+    ):
+        return ()
+    named = [*(a for dag in dags for a in dag.assets), *(a for e in loads for a in e.unused_assets)]
+    unnamed = sections.assets.keys() - {text for a in named for text in (a.uri, a.name)}
+    return tuple(_with_section(AssetDefinition(uri, uri), sections) for uri in sorted(unnamed))
+
+
 def unknown_sections(sections: Sections, loads: Collection[FileLoad]) -> Iterator[Finding]:
     """A name that is written in a file that does not load may be right, and is let pass."""
     dags = [dag for load in loads for dag in load.dags]
@@ -106,13 +121,17 @@ def unknown_sections(sections: Sections, loads: Collection[FileLoad]) -> Iterato
     uris = {asset.uri: asset.uri for dag in dags for asset in dag.assets}
     uris |= {asset.uri: asset.uri for load in loads for asset in load.unused_assets}
     uris |= {a.name: a.uri for dag in dags for a in dag.assets if a.name not in uris}
+    aliased = {asset.uri for asset in assets_behind_aliases(sections, loads)}
     for kind, named, known in (("dags", sections.dags, dag_ids), ("assets", sections.assets, uris)):
         for name in named:
             if known.get(name) != name and not any(name in source for source in broken):
                 guess = nearest(name, known)
                 what = "a DAG" if kind == "dags" else "an asset's URI"
+                effect = (
+                    "holds only if an alias stands for it" if name in aliased else "does nothing"
+                )
                 yield Finding(
                     "unknown-section",
-                    f'[{kind}."{name}"] does nothing: it is not {what} in any DAG file.',
+                    f'[{kind}."{name}"] {effect}: it is not {what} in any DAG file.',
                     f"Did you mean {known[guess]!r}?" if guess else "Correct it or remove it.",
                 )

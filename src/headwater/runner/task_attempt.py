@@ -48,7 +48,6 @@ class Attempt:
         self._job = job
         self._dag = dag
         self._pid = os.getpid()
-        self._began = datetime.now(UTC)
         self._fields: dict[str, Any] = {}
         self._error: BaseException | None = None
         self._ti = ti = TaskInstance(DagRun(job.run, dag), job.instance, task)
@@ -125,7 +124,7 @@ class Attempt:
             return events
         from headwater.runner.checks import check_events
 
-        with time_limit(task.execution_timeout, datetime.now(UTC) - self._began):
+        with time_limit(task.execution_timeout, timedelta()):
             return check_events(events, self._job, self._context)
 
     def _prepare(self) -> Any:

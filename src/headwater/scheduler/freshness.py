@@ -36,7 +36,9 @@ def follow_rule(turn: Turn, uri: str) -> None:
         freshness.forget_freshness(turn.tx, uri)
     elif old is None:
         [asset] = assets.find_assets(turn.tx, ByUri(uri))
-        _move(turn, uri, rules.begin(rule, freshness.last_event_time(turn.tx, asset.id), turn.now))
+        last_event_at = freshness.last_event_time(turn.tx, asset.id)
+        told = next(iter(freshness.list_changes(turn.tx, uri, 1)), None)
+        _move(turn, uri, rules.begin(rule, last_event_at, turn.now, told))
     else:
         _hear_events(turn)
         _move(turn, uri, rules.with_rule(board.freshness[uri], rule, turn.now))

@@ -9,7 +9,7 @@ from headwater.model.freshness import Freshness, FreshnessChange, FreshnessState
 from headwater.store.database import Transaction
 from headwater.store.schema import asset_event, asset_freshness, freshness_change
 
-_STATES = sa.select(asset_freshness.c["uri", *Freshness.__struct_fields__])
+_STATES = sa.select(*asset_freshness.c["uri", *Freshness.__struct_fields__])
 
 
 def list_freshness(tx: Transaction, uri: str | None = None) -> dict[str, Freshness]:
