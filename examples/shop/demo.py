@@ -10,6 +10,7 @@ import sys
 import tempfile
 import textwrap
 import threading
+from datetime import date, timedelta
 from pathlib import Path
 
 DAGS = Path(__file__).resolve().with_name("dags")
@@ -69,10 +70,13 @@ def play(demo):
     demo.follow("shop", "fetch_events", "finance_report", "event_stats")
 
     heading("The mail still waits for ad costs, which a job outside posts")
-    demo.command("why", "morning_mail")
     day = max(demo.data.glob("reports/*.txt")).stem
-    costs = json.dumps({"day": day, "cents": 61250})
-    demo.command("events", "post", "shop://ads/costs", "--extra", costs)
+    demo.command("why", "morning_mail")
+
+    heading("Costs for another day start nothing. Those for the right day do")
+    for data_date, cents in ((date.fromisoformat(day) - timedelta(days=1), 99900), (day, 61250)):
+        details = ("--data-date", str(data_date), "--extra", json.dumps({"cents": cents}))
+        demo.command("events", "post", "shop://ads/costs", *details)
     demo.follow(r"morning_mail \(asset_triggered")
 
     heading("A second fetch finds nothing new, so it skips and wakes nobody")

@@ -34,7 +34,7 @@ def test_the_demo_shows_hand_offs_and_results_and_leaves_nothing_behind(tmp_path
     output = call(sys.executable, example / "demo.py", cwd=tmp_path, TMPDIR=str(tmp_path))
     hand_offs = re.findall(r"hand-off +(\w+)\.", output)
     assert sorted(hand_offs) == ["event_stats", "finance_report", "morning_mail"]
-    assert re.search(r"missing +shop://ads/costs", output)
+    assert re.search(r"waits for shop://ads/costs", output)
     assert "Nothing is new for" in output
     total = re.search(r"total +\d+ orders +([\d,.]+)", output)[1]
     assert f"Revenue was {total}. Ads cost 612.50" in output

@@ -18,7 +18,7 @@ def report_for(day):
 def finance_report():
     @task
     def write_report(triggering_asset_events):
-        for day in {event.extra["day"] for event in triggering_asset_events[REVENUE]}:
+        for day in {event.extra["data_date"] for event in triggering_asset_events[REVENUE]}:
             save(f"reports/{day}.txt", report_for(day))
 
     write_report()

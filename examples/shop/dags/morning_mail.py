@@ -1,6 +1,7 @@
-"""Mail the figures once revenue and ad costs are both in, and at 07:00 with whatever there is.
+"""Mail a day's figures once its revenue and ad costs are both in, or at 07:00 with what there is.
 
-Ad costs come from a job outside, which posts an event whose `extra` is {"day": ..., "cents": ...}.
+headwater.toml pairs the two by date, and makes 07:00 a deadline in place of a second run.
+Ad costs come from a job outside, which posts an event with a data date and {"cents": ...}.
 The mail is left in the folder `outbox`.
 """
 
@@ -14,6 +15,8 @@ from common.storage import save, warehouse
 
 
 def figures(revenue_cents, ad_cents):
+    if revenue_cents is None:
+        return "Revenue has not come yet."
     revenue = f"Revenue was {revenue_cents / 100:,.2f}."
     if ad_cents is None:
         return f"{revenue} Ad costs have not come yet."
@@ -28,17 +31,18 @@ def figures(revenue_cents, ad_cents):
     max_active_runs=1,
 )
 def morning_mail():
-    @task(inlets=[AD_COSTS])
-    def write_mail(inlet_events):
+    @task
+    def write_mail(data_date, triggering_asset_events):
+        day = data_date.isoformat()
         with warehouse() as database:
-            query = "SELECT day, sum(cents) FROM revenue GROUP BY day ORDER BY day DESC"
-            day, cents = database.execute(query).fetchone() or (None, None)
-        costs = {e.extra.get("day"): e.extra.get("cents") for e in inlet_events[AD_COSTS]}
+            query = "SELECT sum(cents) FROM revenue WHERE day = ?"
+            (cents,) = database.execute(query, [day]).fetchone()
+        costs = triggering_asset_events[AD_COSTS]
         mail = EmailMessage()
         mail["To"] = "team@example.com"
-        mail["Subject"] = f"The shop on {day}" if day else "The shop"
-        mail.set_content(figures(cents, costs.get(day)) if day else "There is no revenue yet.")
-        save(f"outbox/{day or 'empty'}.eml", mail.as_string())
+        mail["Subject"] = f"The shop on {day}"
+        mail.set_content(figures(cents, costs[-1].extra["cents"] if costs else None))
+        save(f"outbox/{day}.eml", mail.as_string())
 
     write_mail()
 

@@ -11,11 +11,13 @@ from common.storage import warehouse
 @dag(schedule="@daily", start_date=datetime(2024, 1, 1, tzinfo=UTC), catchup=False)
 def shop():
     @task(outlets=[ORDERS])
-    def load_orders(dag_run):
+    def load_orders(dag_run, outlet_events):
         day = ((dag_run.logical_date or dag_run.run_after) - timedelta(days=1)).date().isoformat()
+        orders = list(orders_of(day))
         with warehouse() as database:
             database.execute("DELETE FROM orders WHERE day = ?", [day])
-            database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?)", orders_of(day))
+            database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?)", orders)
+        outlet_events[ORDERS].extra = {"rows": len(orders)}
         return day
 
     @task(outlets=[REVENUE])
@@ -27,7 +29,7 @@ def shop():
                 " FROM orders WHERE day = ? GROUP BY day, product",
                 [day],
             )
-        yield Metadata(REVENUE, {"day": day})
+        yield Metadata(REVENUE, {"data_date": day})
 
     build_revenue(load_orders())
 
