@@ -43,7 +43,7 @@ def show_cascade(
     out: Output, cascade: Cascade, *, quiet: bool, dry_run: bool, with_table: bool = True
 ) -> None:
     rows = [
-        row | {"after": some_of(f"{gate['dag_id']} {gate['run_id']}" for gate in row["after"])}
+        row | {"after": some_of(dict.fromkeys(gate["dag_id"] for gate in row["after"]))}
         for row in cascade_rows(cascade)
     ]
     if with_table:

@@ -4,7 +4,7 @@
 """
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 
 from msgspec.structs import replace
@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from headwater.model.assets import ByUri
 from headwater.model.events import Event
 from headwater.model.explanations import Arrived, Cause, Explanation, RunWait
+from headwater.model.freshness import FreshnessState
 from headwater.model.reasons import Reason
 from headwater.model.runs import Run
 from headwater.model.states import RunState
 from headwater.operations.explain_chain import NO_SCHEDULER, chain_of, root_of
 from headwater.operations.explain_dags import idle_reason, input_groups, stock_for
-from headwater.operations.explain_runs import run_wait, telling_instance
+from headwater.operations.explain_runs import run_wait
 from headwater.operations.explain_scene import (
     Answer,
     Because,
@@ -27,15 +28,18 @@ from headwater.operations.explain_scene import (
     WhyRun,
     WhyTask,
     for_value,
+    telling_instance,
     when,
 )
 from headwater.operations.lookup import require_asset, require_instance, require_run, require_tasks
 from headwater.rules import gathering, run_creation
 from headwater.rules.conditions import describe_condition
+from headwater.rules.freshness import describe_rule
 from headwater.rules.gathering import Stock
 from headwater.rules.idleness import missing_inputs
 from headwater.store import deliveries, fates, kinship
 from headwater.store.database import Database
+from headwater.store.freshness import list_freshness
 from headwater.store.listings import deliveries_of, newest_events
 
 _GROUPS_SHOWN = 100
@@ -117,7 +121,8 @@ def explain_asset(
             own = replace(own, event_id=last.id, at=last.timestamp)
         further = [] if last and data_date else [WhyAbsent(ByUri(asset.uri), None, data_date)]
         found = _summed_up(None, chain_of(scene, [Because(own, further)]))
-        return replace(found, uri=asset.uri, notes=tuple(_fates(scene, last)) if last else ())
+        notes = (*_lateness(scene, [asset.uri]), *(_fates(scene, last) if last else ()))
+        return replace(found, uri=asset.uri, notes=notes)
 
 
 def _of_run(scene: Scene, run: Run, question: WhyRun | WhyTask) -> Explanation:
@@ -192,14 +197,15 @@ def _with_inputs(scene: Scene, dag_id: str, stock: Stock, found: Explanation) ->
     known = scene.dag(dag_id)
     schedule, tick = known.definition.schedule, known.dag.next_tick
     groups = gathering.groups_of(schedule, stock, scene.now)
-    notes = list(_dropped(scene, dag_id))
+    missing = tuple(map(scene.uri, missing_inputs(schedule, stock, scene.now)))
+    notes = [*_lateness(scene, missing), *_dropped(scene, dag_id)]
     if len(groups) > _GROUPS_SHOWN:
         notes.append(f"More values wait; these are the newest {_GROUPS_SHOWN}.")
     if scene.scheduler is None and NO_SCHEDULER.text not in found.reason.lower():
         notes.append(_sentence(_NO_SCHEDULER))
     return replace(
         found,
-        missing=tuple(map(scene.uri, missing_inputs(schedule, stock, scene.now))),
+        missing=missing,
         pending=tuple(
             Arrived(each.uri, each.count, each.oldest, each.newest)
             for each in deliveries.pending_inputs(scene.tx, dag_id)
@@ -223,7 +229,16 @@ def _dropped(scene: Scene, dag_id: str) -> Iterator[str]:
 def _fates(scene: Scene, event: Event) -> Iterator[str]:
     for each in deliveries_of(scene.tx, [event])[event.id]:
         fate = f"consumed by run {each.run_id}" if each.run_id else each.state.value
-        yield f"For {each.dag_id}, event {event.id} is {fate}{f': {each.reason}' if each.reason else ''}."
+        because = f": {each.reason}" if each.reason else ""
+        yield f"For {each.dag_id}, event {event.id} is {fate}{because}."
+
+
+def _lateness(scene: Scene, uris: Iterable[str]) -> Iterator[str]:
+    for uri in uris:
+        for known in list_freshness(scene.tx, uri).values():
+            if known.state is FreshnessState.LATE:
+                rule = describe_rule(known.rule)
+                yield f"Late since {when(known.since)}: {uri}, which should be {rule}."
 
 
 def _told(cause: Cause) -> str:

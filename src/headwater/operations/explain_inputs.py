@@ -12,7 +12,7 @@ from headwater.model.explanations import Cause
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import FINISHED, TaskState
 from headwater.operations.explain_dags import standstill_of
-from headwater.operations.explain_runs import about_task, telling_instance
+from headwater.operations.explain_runs import about_task
 from headwater.operations.explain_scene import (
     Answer,
     Because,
@@ -22,6 +22,7 @@ from headwater.operations.explain_scene import (
     WhyTask,
     WhyUnmade,
     for_value,
+    telling_instance,
     value_of,
     when,
 )
@@ -149,7 +150,7 @@ def _not_run(scene: Scene, question: WhyUnmade, run: Run | None) -> Because:
         f"{_role(scene, question)} {state}",
         dag_id=question.dag_id,
         task_id=question.task_id,
-        uri=question.pointer and scene.uri(question.pointer),
+        uri=scene.uri(question.pointer) if question.pointer else None,
         value=value_of(sought),
     )
     return Because(cause, [WhyIdle(question.dag_id, sought)])

@@ -1,41 +1,36 @@
 """Why a run or a task instance is where it is."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from headwater.model.errors import HeadwaterError
 from headwater.model.explanations import Cause, RunWait, TaskWait
 from headwater.model.logs import task_log
-from headwater.model.queries import GetRuns
 from headwater.model.reasons import Reason
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import FINISHED, HOLDING_A_SLOT, RunState, TaskState
-from headwater.model.waits import DagWait, TimeWait, TriggerWait
 from headwater.operations.explain_dags import standstill_of
 from headwater.operations.explain_scene import (
     Answer,
     Because,
-    Question,
     Scene,
-    WhyIdle,
     WhyRun,
     WhyTask,
+    telling_instance,
     when,
 )
+from headwater.operations.explain_waits import why_deferred
 from headwater.rules import run_creation
 from headwater.rules.admission import dag_obstacle
 from headwater.rules.past import PAST_CODES
 from headwater.scheduler.board import ActiveRun
-from headwater.scheduler.sightings import judge_wait
-from headwater.store import backfills, dags, gates, runs, tasks
+from headwater.store import backfills, gates, runs
 
 _TASKS_SHOWN = 50
 _FOLLOWED = 5
 
 _S = TaskState
-_LEAST_TELLING = (_S.UPSTREAM_FAILED, _S.SUCCESS, _S.SKIPPED, _S.REMOVED)
 
 
 def run_wait(scene: Scene, run: Run) -> RunWait:
@@ -81,7 +76,7 @@ def _release(run: Run) -> str:
     return f"clear what failed and it follows, or let it go now with `{command}`"
 
 
-def _queued(scene: Scene, run: Run) -> tuple[Reason, list[Question]]:
+def _queued(scene: Scene, run: Run) -> tuple[Reason, Sequence[Answer]]:
     known = scene.dag(run.dag_id)
     if stopped := run_creation.standstill(known.dag):
         return stopped, []
@@ -97,7 +92,7 @@ def _queued(scene: Scene, run: Run) -> tuple[Reason, list[Question]]:
         )
         return reason, [WhyRun(each.dag_id, each.id) for each in awaited[:_FOLLOWED]]
     running = scene.running(run.dag_id, run.backfill_id)
-    ahead: list[Question] = [WhyRun(each.dag_id, each.id) for each in running[:_FOLLOWED]]
+    ahead = [WhyRun(each.dag_id, each.id) for each in running[:_FOLLOWED]]
     if run.backfill_id is not None:
         limit = backfills.get_backfill(scene.tx, run.backfill_id).max_active_runs
         text = f"it waits for its turn in its backfill, which runs {limit} at a time"
@@ -107,18 +102,6 @@ def _queued(scene: Scene, run: Run) -> tuple[Reason, list[Question]]:
     if limited := run_creation.at_limit(known.definition, len(running)):
         return limited, ahead
     return Reason("starting", "it is about to start"), []
-
-
-def telling_instance(active: ActiveRun, task_id: str) -> TaskInstance | None:
-    """Of a mapped or looping task, the instance that says most of why it is not done."""
-
-    def dullness(instance: TaskInstance) -> int:
-        if instance.state in _LEAST_TELLING:
-            return 2 + _LEAST_TELLING.index(instance.state)
-        return instance.state is not _S.FAILED
-
-    own = (each for each in active.instances.values() if each.task_id == task_id)
-    return min(own, key=lambda each: (dullness(each), -each.iteration), default=None)
 
 
 def about_task(scene: Scene, run: Run, instance: TaskInstance, code: str, text: str) -> Cause:
@@ -184,11 +167,11 @@ def _because(reason: str | None) -> str:
     return f" ({' '.join(reason.split()).rstrip('.')})" if reason else ""
 
 
-def _ask(run: Run, instances: Iterable[TaskInstance]) -> list[Question]:
+def _ask(run: Run, instances: Iterable[TaskInstance]) -> Sequence[Answer]:
     return [WhyTask(run.dag_id, run.id, each.id) for each in list(instances)[:_FOLLOWED]]
 
 
-def _blockers(scene: Scene, active: ActiveRun, task_ids: Iterable[str]) -> list[Question]:
+def _blockers(scene: Scene, active: ActiveRun, task_ids: Iterable[str]) -> Sequence[Answer]:
     """Among these tasks, the instances that do not simply wait for others of their run."""
     holds, among = scene.holds(active), set(task_ids)
 
@@ -203,8 +186,10 @@ def _blockers(scene: Scene, active: ActiveRun, task_ids: Iterable[str]) -> list[
 
 def _unfinished(
     scene: Scene, active: ActiveRun, instance: TaskInstance
-) -> tuple[Reason, list[Question]]:
-    task = active.shape.tasks[instance.task_id]
+) -> tuple[Reason, Sequence[Answer]]:
+    task = active.shape.tasks.get(instance.task_id)
+    if task is None:
+        return Reason("task_removed", "its DAG no longer has it"), []
     if held := scene.holds(active).get(instance.id):
         if held.code in PAST_CODES:
             return held, _in_the_past(scene, active.run, instance)
@@ -215,7 +200,7 @@ def _unfinished(
             return Reason("sensor", f"a sensor, poking since {when(instance.start_date)}"), []
         return Reason("running", f"running since {when(instance.start_date)}"), []
     if instance.state is _S.DEFERRED:
-        return _deferred(scene, instance)
+        return why_deferred(scene, instance)
     if instance.state is _S.QUEUED:
         return Reason("starting", "it has a slot, and its file is being imported"), []
     held = dag_obstacle(scene.dag(active.run.dag_id).dag)
@@ -225,16 +210,16 @@ def _unfinished(
     return held, _pool_holders(scene, task.pool) if held.code == "pool_full" else []
 
 
-def _pool_holders(scene: Scene, pool: str) -> list[Question]:
+def _pool_holders(scene: Scene, pool: str) -> Sequence[Answer]:
     holders = [
         WhyTask(active.run.dag_id, active.run.id, instance.id)
         for active, instance in scene.occupants
         if instance.state in HOLDING_A_SLOT and active.shape.tasks[instance.task_id].pool == pool
     ]
-    return [*holders[:_FOLLOWED]]
+    return holders[:_FOLLOWED]
 
 
-def _in_the_past(scene: Scene, run: Run, instance: TaskInstance) -> list[Question]:
+def _in_the_past(scene: Scene, run: Run, instance: TaskInstance) -> Sequence[Answer]:
     previous = runs.previous_run(scene.tx, run)
     if previous is None:
         return []
@@ -242,33 +227,3 @@ def _in_the_past(scene: Scene, run: Run, instance: TaskInstance) -> list[Questio
     if same is None or same.state in (_S.SUCCESS, _S.SKIPPED):
         return [WhyRun(previous.dag_id, previous.id)]
     return _ask(previous, [same])
-
-
-def _deferred(scene: Scene, instance: TaskInstance) -> tuple[Reason, list[Question]]:
-    try:
-        deferral = tasks.get_deferral(scene.tx, instance.id)
-    except HeadwaterError as error:
-        return Reason("deferred", f"it is deferred. {error}"), []
-    match deferral and deferral.wait:
-        case TimeWait(until):
-            return Reason("deferred", f"it waits until {when(until)}"), []
-        case DagWait() as wait:
-            text = f"it waits for another DAG: {judge_wait(scene.tx, wait).reason}"
-            return Reason("waiting_for_dag", text), list(_sought_by(scene, wait))[:_FOLLOWED]
-        case TriggerWait(trigger):
-            return Reason("deferred", f"it waits for its trigger {trigger.classpath}"), []
-    return Reason("deferred", "it is deferred"), []
-
-
-def _sought_by(scene: Scene, wait: DagWait) -> Iterator[Question]:
-    if dags.get_dag(scene.tx, wait.dag_id) is None:
-        return
-    wanted = GetRuns(wait.dag_id, wait.run_ids or None, wait.logical_dates or None)
-    found = runs.search_runs(scene.tx, wanted) if wait.run_ids or wait.logical_dates else []
-    if len(found) < len(wait.run_ids) + len(wait.logical_dates):
-        yield WhyIdle(wait.dag_id)
-    for run in found:
-        instances = [telling_instance(scene.run(run.id), task_id) for task_id in wait.task_ids]
-        yield from _ask(run, (i for i in instances if i and i.state not in wait.allowed_states))
-        if not wait.task_ids and (wait.group_id or run.state not in wait.allowed_states):
-            yield WhyRun(run.dag_id, run.id)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from headwater.model.assets import AssetPointer, ByAlias, ByName
 from headwater.model.base import Record, utc
 from headwater.model.events import StoredAsset
@@ -13,10 +15,12 @@ from headwater.model.queries import GetRuns, KnownDag
 from headwater.model.reasons import Reason
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import HOLDING_A_SLOT, RunState, TaskState
+from headwater.model.timetables import CustomTimetable
 from headwater.operations.clear import Shapes
 from headwater.operations.lookup import known_dag
 from headwater.rules import run_creation
 from headwater.rules.admission import Slots
+from headwater.rules.clocks import next_tick
 from headwater.rules.gathering import Stock, is_keyed
 from headwater.rules.progress import advance
 from headwater.scheduler.advancing import previous_instances
@@ -27,6 +31,12 @@ from headwater.store.database import Transaction
 
 DELIVERIES_READ = 2000
 _QUEUED_RUNS_READ = 100
+_LEAST_TELLING = (
+    TaskState.UPSTREAM_FAILED,
+    TaskState.SUCCESS,
+    TaskState.SKIPPED,
+    TaskState.REMOVED,
+)
 
 Sought = date | str | None
 """The data date, or the matched value or partition key, that a wait is about."""
@@ -75,7 +85,7 @@ class Because(Record, frozen=True):
     """A cause, and the questions that it raises."""
 
     cause: Cause
-    further: Sequence[Question] = ()
+    further: Sequence["Answer"] = ()
 
 
 Answer = Because | Question
@@ -96,6 +106,27 @@ def for_value(sought: Sought) -> str:
     return f" for data date {sought}" if isinstance(sought, date) else f" for {sought!r}"
 
 
+def telling_instance(active: ActiveRun, task_id: str) -> TaskInstance | None:
+    """Of a mapped or looping task, the instance that says most of why it is not done."""
+
+    def dullness(instance: TaskInstance) -> int:
+        if instance.state in _LEAST_TELLING:
+            return 2 + _LEAST_TELLING.index(instance.state)
+        return instance.state is not TaskState.FAILED
+
+    own = (each for each in active.instances.values() if each.task_id == task_id)
+    return min(own, key=lambda each: (dullness(each), -each.iteration), default=None)
+
+
+def _wound(known: KnownDag, now: datetime) -> KnownDag:
+    """With its next tick, if no scheduler has yet worked that out."""
+    dag, schedule = known.dag, known.definition.schedule
+    if dag.next_tick or dag.clock_error or isinstance(schedule.timetable, CustomTimetable):
+        return known
+    wound = replace(dag, next_tick=next_tick(schedule, dag.last_tick, now))
+    return KnownDag(wound, known.definition)
+
+
 class Scene:
     def __init__(self, tx: Transaction, now: datetime, home: str | None) -> None:
         self.tx, self.now, self.home = tx, utc(now), home
@@ -110,7 +141,7 @@ class Scene:
 
     def dag(self, dag_id: str) -> KnownDag:
         if dag_id not in self._dags:
-            self._dags[dag_id] = known_dag(self.tx, dag_id)
+            self._dags[dag_id] = _wound(known_dag(self.tx, dag_id), self.now)
         return self._dags[dag_id]
 
     def unfinished_runs(self, dag_id: str) -> list[Run]:

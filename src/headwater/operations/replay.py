@@ -126,7 +126,7 @@ def _named(tx: Transaction, event_ids: Sequence[int]) -> list[Event]:
 def _fitting(tx: Transaction, request: ReplayRequest, schedule: Schedule) -> list[Event]:
     asset = None if request.asset is None else require_asset(tx, request.asset)
     choice = fates.EventChoice(
-        asset and asset.id,
+        asset.id if asset else None,
         request.since,
         request.until,
         request.from_date,

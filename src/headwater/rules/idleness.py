@@ -56,7 +56,7 @@ def _awaited(schedule: Schedule, stock: Stock, groups: Sequence[Group]) -> str:
         return f"it waits for {describe_condition(schedule.condition, ' and ', ' or ')}"
     kind = schedule.gathering.match or "partition"
     texts = [
-        f"{'it' if group.key is None else f'{kind} {group.key}'} waits for {_needed(group)}"
+        f"{'it' if group.key is None else f'for {kind} {group.key}, it'} waits for {_needed(group)}"
         for group in groups[-_KEYS_SHOWN:]
     ]
     if len(groups) > _KEYS_SHOWN:
