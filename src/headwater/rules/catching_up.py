@@ -38,8 +38,8 @@ def last_tick_before(
 
 def last_tick_due_before(schedule: Schedule, moment: datetime) -> Tick | None:
     """The latest tick that a DAG which is up to date at `moment` has had."""
-    last = None
-    for tick in ticks_after(replace(schedule, catchup_clock=False), None, moment):
+    last, just_before = None, moment - timedelta.resolution
+    for tick in ticks_after(replace(schedule, catchup_clock=False), None, just_before):
         if tick.run_after >= moment:
             break
         last = tick

@@ -145,7 +145,8 @@ def differing_data_dates(project: Project, now: datetime) -> Iterator[Finding]:
                     f"{early.dag_id} ({describe_timetable(early.schedule.timetable)}) dates its "
                     f"data {abs(days)} day{'s' * (abs(days) > 1)} earlier than {late.dag_id} "
                     f"({describe_timetable(late.schedule.timetable)}) does.",
-                    f'If both load the same day, give {late.dag_id} data_date_offset = "{offset or "0d"}".',
+                    f"If both load the same day, give {late.dag_id} "
+                    f'data_date_offset = "{offset or "0d"}".',
                     dag.file,
                     dag.line,
                     dag.dag_id,

@@ -1,6 +1,5 @@
 """Telling a mistyped URI from another asset with a similar name."""
 
-import os
 import re
 from collections.abc import Iterable
 
@@ -49,10 +48,11 @@ def _unnumbered(text: str) -> str:
 
 
 def _differing_parts(one: str, other: str) -> tuple[str, str]:
-    start = len(os.path.commonprefix([one, other]))
-    one, other = one[start:][::-1], other[start:][::-1]
-    start = len(os.path.commonprefix([one, other]))
-    return one[start:], other[start:]
+    for _ in ("from the front", "from the back"):
+        pairs = enumerate(zip(one, other, strict=False))
+        same = next((i for i, (a, b) in pairs if a != b), min(len(one), len(other)))
+        one, other = one[same:][::-1], other[same:][::-1]
+    return one, other
 
 
 def _distance(one: str, other: str) -> int:

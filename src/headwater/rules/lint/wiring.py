@@ -1,6 +1,7 @@
 """Assets that nobody makes, that go round in a circle, or that are waited for by the clock."""
 
 import graphlib
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -96,7 +97,7 @@ def cycles(project: Project) -> Iterator[Finding]:
             ring: list[str] = error.args[1]
         else:
             return
-        steps = [f"{upstream[b][a].value} -> {b}" for a, b in zip(ring, ring[1:], strict=False)]
+        steps = [f"{upstream[b][a].value} -> {b}" for a, b in itertools.pairwise(ring)]
         first = project.dags[ring[0]]
         yield Finding(
             "asset-cycle",
