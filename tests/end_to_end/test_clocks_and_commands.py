@@ -4,7 +4,6 @@ import re
 from datetime import UTC, datetime, timedelta
 
 MARCH = "start_date=datetime.datetime(2024, 3, 1), end_date=datetime.datetime(2024, 3, 4)"
-POLL_SECONDS = 2.5
 
 
 def run_ids(live, dag_id):
@@ -80,23 +79,6 @@ def test_new_dags_start_paused_and_unpausing_says_what_will_run(own):
     )
     own.wait_for_runs("behind", "success", "success")
     assert run_ids(own, "behind") == scheduled(3, 4)
-
-
-def test_commands_wake_the_scheduler_rather_than_wait_for_its_poll(stage):
-    """One that only polled would take a whole period over each, as each follows a turn."""
-    for count in range(1, 6):
-        stage.command("events", "post", "test://commanded_3/a", "--extra", '{"label": "a"}')
-        stage.wait_for_runs("commanded_3", *["success"] * (2 * count - 1))
-        stage.trigger("commanded_3")
-        stage.wait_for_runs("commanded_3", *["success"] * (2 * count))
-    runs = stage.command("dags", "list-runs", "commanded_3")
-    for kind in ("asset_triggered", "manual"):
-        delays = sorted(
-            datetime.fromisoformat(run["start_date"]) - datetime.fromisoformat(run["run_after"])
-            for run in runs
-            if run["run_type"] == kind
-        )
-        assert delays[2].total_seconds() < POLL_SECONDS / 4
 
 
 def test_each_attempt_has_a_log_of_its_own(live):

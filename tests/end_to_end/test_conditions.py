@@ -1,4 +1,9 @@
-"""Which events start which runs."""
+"""Which events start which runs.
+
+Checked against Airflow 2.11.2 and 3.4.0, but for the last two tests. 3.4.0 agrees throughout.
+At the limit 2.11.2 takes one event of each asset and leaves the rest behind, and it failed a run
+where a tick and an event both waited on the past.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime

@@ -1,4 +1,8 @@
-"""A run's type, id and dates, by dialect."""
+"""A run's type, id and dates, by dialect.
+
+Checked against Airflow 2.11.2 and 3.4.0. On 2.11.2 the logical date is some milliseconds after the
+newest event's time. On 3.4.0 using a missing date fails too, but does not say what to use.
+"""
 
 import re
 from datetime import datetime

@@ -1,4 +1,8 @@
-"""Posting an event over HTTP, and reading the store with plain SQL."""
+"""Posting an event over HTTP, and reading the store with plain SQL.
+
+Checked against Airflow 2.11.2, which answers 403 to a missing or wrong login, and names no nearest
+URI. The accepted event and the rows were also checked on 3.4.0, by its own endpoint and tables.
+"""
 
 import pytest
 

@@ -1,4 +1,10 @@
-"""Consumers that are paused or wait on their past, and the account given of their events."""
+"""Consumers that are paused or wait on their past, and the account given of their events.
+
+Checked against Airflow 2.11.2 and 3.4.0 (catch-up on 3.4.0 only), but for what `why` and
+`events list` say. 2.11.2 lets events from a pause slip into the next run, and 3.4.0 ignores
+`depends_on_past` on asset runs. On both, a task that a pause holds has no state, where here it is
+`scheduled`.
+"""
 
 
 def test_events_from_a_pause_start_nothing_and_do_not_slip_into_a_later_run(stage, generation):

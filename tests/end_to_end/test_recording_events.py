@@ -1,4 +1,12 @@
-"""What makes an event, which asset it is on, and what it carries to a consumer."""
+"""What makes an event, which asset it is on, and what it carries to a consumer.
+
+Checked against Airflow 2.11.2 and 3.4.0, each with its own spelling, but for the test that needs
+both. Where they differ from what is expected here:
+
+- Each has only its own name for the triggering events.
+- 2.11.2 gave the consumer five of the eight mapped instances' events.
+- To 3.4.0 two spellings of one URI are two assets, as it names each after its spelling.
+"""
 
 
 def test_the_event_is_recorded_when_the_task_succeeds_not_when_its_run_ends(stage, generation):
