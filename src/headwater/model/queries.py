@@ -14,6 +14,7 @@ from headwater.model.options import AssetFunction
 from headwater.model.runs import Dag, Run, TaskInstance
 from headwater.model.secrets import Connection
 from headwater.model.states import RunState
+from headwater.model.timetables import Interval
 from headwater.model.waits import DagWait, WaitVerdict
 
 A = TypeVar("A")
@@ -157,6 +158,8 @@ class TriggerRun(Query[Triggered], frozen=True):
     partition_key: str | None = None
     parent: tuple[int, str] | None = None
     """The id of the run, and the task, that asked. The scheduler fills it in."""
+    interval: Interval | None = None
+    """By default, what the timetable gives."""
 
 
 class StateScope(Record, frozen=True):

@@ -120,3 +120,9 @@ class Backfill(Record, frozen=True):
     to_date: datetime
     max_active_runs: int
     backwards: bool = False
+    created_at: datetime | None = None
+    """None until stored."""
+    conf: dict[str, Any] = {}  # noqa: RUF012
+    reprocess: str = "none"
+    paused: bool = False
+    """No further run of it starts."""

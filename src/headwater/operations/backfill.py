@@ -107,9 +107,9 @@ def start_backfill(
     definition = runnable_dag(tx, request.dag_id).definition
     limit = request.max_active_runs or definition.max_active_runs
     dates = request.from_date, request.to_date
-    backfill = create_backfill(
-        tx, Backfill(0, request.dag_id, *dates, limit, request.backwards), now
-    )
+    draft = Backfill(0, request.dag_id, *dates, limit, request.backwards)
+    draft = replace(draft, conf=request.conf or {}, reprocess=request.reprocess)
+    backfill = create_backfill(tx, draft, now)
     shape = Shape(definition)
     for step in steps:
         if step.action == "create":

@@ -94,7 +94,10 @@ def _queued(scene: Scene, run: Run) -> tuple[Reason, Sequence[Answer]]:
     running = scene.running(run.dag_id, run.backfill_id)
     ahead = [WhyRun(each.dag_id, each.id) for each in running[:_FOLLOWED]]
     if run.backfill_id is not None:
-        limit = backfills.get_backfill(scene.tx, run.backfill_id).max_active_runs
+        backfill = backfills.get_backfill(scene.tx, run.backfill_id)
+        if backfill.paused:
+            return Reason("backfill_paused", f"its backfill, {backfill.id}, is paused"), []
+        limit = backfill.max_active_runs
         text = f"it waits for its turn in its backfill, which runs {limit} at a time"
         return Reason("backfill_turn", text), ahead
     if run.run_after > scene.now:

@@ -101,7 +101,8 @@ def _start_queued(turn: Turn, dag: Dag) -> tuple[int, datetime | None]:
         backwards = False
         if backfill_id is not None:
             backfill = backfills.get_backfill(turn.tx, backfill_id)
-            limit, backwards = backfill.max_active_runs, backfill.backwards
+            limit = 0 if backfill.paused else backfill.max_active_runs
+            backwards = backfill.backwards
         room = max(limit - _count_running(turn, dag.dag_id, backfill_id), 0)
         for run in runs.queued_runs(turn.tx, dag.dag_id, backfill_id, room, backwards):
             if backfill_id is None and run.run_after > turn.now:

@@ -5,30 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
+from headwater.rules import sensitive_names
 from headwater.sdk.project_settings import airflow_setting
 
-MASK = "***"
+DEFAULT_SENSITIVE_FIELDS = sensitive_names.DEFAULT_SENSITIVE_FIELDS
+MASK = sensitive_names.MASK
 MIN_SECRET_CHARS = 5
 """Masking anything shorter would garble ordinary words and numbers."""
-
-DEFAULT_SENSITIVE_FIELDS = frozenset(
-    {
-        "access_key",
-        "access_token",
-        "api_key",
-        "apikey",
-        "authorization",
-        "connection_string",
-        "keyfile_dict",
-        "passphrase",
-        "passwd",
-        "password",
-        "private_key",
-        "secret",
-        "service_account",
-        "token",
-    }
-)
 
 _MAX_DEPTH = 20
 # The usual password of local set-ups, and part of many logger names and paths.
@@ -41,9 +24,8 @@ _pattern: re.Pattern[str] | None = None
 def should_hide_value_for_key(name: object) -> bool:
     if not isinstance(name, str):
         return False
-    added = airflow_setting("core", "sensitive_var_conn_names", "").lower().split(",")
-    words = DEFAULT_SENSITIVE_FIELDS.union(filter(None, map(str.strip, added)))
-    return any(word in name.lower() for word in words)
+    added = airflow_setting("core", "sensitive_var_conn_names", "")
+    return sensitive_names.is_sensitive(name, sensitive_names.sensitive_words(added))
 
 
 def mask_secret(secret: Any, name: str | None = None) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, Table
 from headwater.model.definitions import DagDefinition, Schedule
 from headwater.model.findings import Finding, LoadError
 from headwater.model.freshness import FreshnessChange, FreshnessRule
+from headwater.model.metrics import Tally
 from headwater.model.options import AssetFunction, AssetPolicy
 from headwater.model.partitions import Route
 from headwater.model.runs import TaskInstance
@@ -108,6 +109,9 @@ backfill = Table(
     _required("max_active_runs", Integer),
     _required("backwards", Boolean),
     _required("created_at", Moment),
+    _required("conf", sa.JSON),
+    _required("reprocess", Text),
+    _required("paused", Boolean),
 )
 
 dag_run = Table(
@@ -243,6 +247,8 @@ asset_event = Table(
     Index("asset_event_asset", "asset_id", "id"),
     Index("asset_event_partition", "asset_id", "partition_key", "id"),
     Index("asset_event_source", "source_dag_run_id"),
+    Index("asset_event_sender", "source_dag_id", "id"),
+    Index("asset_event_time", "timestamp"),
     sqlite_autoincrement=True,
 )
 
@@ -385,6 +391,7 @@ lease = Table(
     _required("ready", Boolean),
     _required("bell", Text),
     _required("parallelism", Integer),
+    _required("tally", Encoded(Tally)),
 )
 
 variable = Table(

@@ -1,6 +1,6 @@
 """Searches as SQL. Rows are counted and paged on their own table, and only the page is joined."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -17,7 +17,7 @@ class Referred(NamedTuple):
 
     reference: Expression
     key: Expression
-    field: Expression
+    field: "Field"
 
 
 Field = Expression | Referred | Callable[[Criterion], Expression]
@@ -27,16 +27,23 @@ Field = Expression | Referred | Callable[[Criterion], Expression]
 def search_keys(
     tx: Transaction, key: sa.Column[Any], fields: Mapping[str, Field], search: Search
 ) -> Found[Any]:
-    """The values of `key`, which is unique, for one page of its table."""
+    return search_rows(tx, [key], fields, search).map(lambda row: row[0])
+
+
+def search_rows(
+    tx: Transaction, key: Sequence[sa.Column[Any]], fields: Mapping[str, Field], search: Search
+) -> Found[Sequence[Any]]:
+    """The values of a table's primary key, for one page of it."""
     conditions = [_condition(fields[each.field], each) for each in search.criteria]
-    counting = sa.select(sa.func.count()).select_from(key.table).where(*conditions)
+    counting = sa.select(sa.func.count()).select_from(key[0].table).where(*conditions)
     total = tx.execute(counting).scalar_one()
     if total <= search.offset:
         return Found([], total)
     order = [_ordering(fields[each.field], each) for each in search.order]
-    tie = key.desc() if search.order and search.order[0].descending else key
-    query = sa.select(key).where(*conditions).order_by(*order, tie)
-    return Found(tx.execute(query.limit(search.limit).offset(search.offset)).scalars().all(), total)
+    backwards = bool(search.order) and search.order[0].descending
+    order += [column.desc() if backwards else column for column in key]
+    query = sa.select(*key).where(*conditions).order_by(*order)
+    return Found(tx.execute(query.limit(search.limit).offset(search.offset)).all(), total)
 
 
 def meets(column: Expression, criterion: Criterion) -> Expression:
@@ -57,14 +64,22 @@ def meets(column: Expression, criterion: Criterion) -> Expression:
 
 def _condition(field: Field, criterion: Criterion) -> Expression:
     if isinstance(field, Referred):
-        return field.reference.in_(sa.select(field.key).where(meets(field.field, criterion)))
+        return field.reference.in_(sa.select(field.key).where(_condition(field.field, criterion)))
     return meets(field, criterion) if isinstance(field, sa.ColumnElement) else field(criterion)
 
 
-def _ordering(field: Field, ordering: Ordering) -> Expression:
+def _value(field: Field) -> Expression:
     if isinstance(field, Referred):
-        field = sa.select(field.field).where(field.key == field.reference).scalar_subquery()
+        query = sa.select(_value(field.field)).where(field.key == field.reference)
+        return query.scalar_subquery()
     assert isinstance(field, sa.ColumnElement)
-    directed = field.desc() if ordering.descending else field.asc()
+    return field
+
+
+def _ordering(field: Field, ordering: Ordering) -> Expression:
+    value = _value(field)
+    directed = value.desc() if ordering.descending else value.asc()
     # Saying where NULLs go keeps PostgreSQL from reading an index backwards.
-    return directed.nulls_last() if getattr(field, "nullable", True) else directed
+    return (
+        directed if isinstance(value, sa.Column) and not value.nullable else directed.nulls_last()
+    )

@@ -17,11 +17,13 @@ from headwater.store.prepared import Prepared
 from headwater.store.schema import deferral, rendered_fields, task_instance
 
 _C = task_instance.c
-_INSTANCES = sa.select(
+INSTANCE_COLUMNS = (
     *_C["id", "dag_run_id", "task_id", "map_index", "iteration", "state", "try_number"],
     *_C["max_tries", "attempt", "resuming", "queued_dttm", "start_date", "end_date", "wake_at"],
     *_C["result_length", "skips", "loops_again", "reason"],
-).order_by(_C.id)
+)
+
+_INSTANCES = sa.select(*INSTANCE_COLUMNS).order_by(_C.id)
 _OF_RUN = _INSTANCES.where(_C.dag_run_id == sa.bindparam("dag_run_id"))
 _INSERT = Prepared(task_instance.insert())
 _IDS = Prepared(
@@ -48,7 +50,8 @@ _FORGET_RENDERED = Prepared(
 _KEEP_RENDERED = Prepared(rendered_fields.insert())
 
 
-def _instance(row: Sequence[Any]) -> TaskInstance:
+def instance_from(row: Sequence[Any]) -> TaskInstance:
+    """From the values of `INSTANCE_COLUMNS`."""
     values = list(row)
     values[5], values[15] = TaskState(row[5] or "none"), row[15] or ()
     return TaskInstance(*values)
@@ -127,7 +130,7 @@ def list_instances(
     tx: Transaction, dag_run_id: int, task_ids: Collection[str] | None = None
 ) -> list[TaskInstance]:
     query = _OF_RUN if task_ids is None else _OF_RUN.where(_C.task_id.in_(task_ids))
-    return [_instance(row) for row in tx.execute(query, {"dag_run_id": dag_run_id})]
+    return [instance_from(row) for row in tx.execute(query, {"dag_run_id": dag_run_id})]
 
 
 def keep_deferral(tx: Transaction, instance_id: int, record: Deferral) -> None:
