@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from headwater.model.errors import InvalidError
 from headwater.model.freshness import Alert, AlertState
+from headwater.model.options import AssetFunction
 
 MAX_ATTEMPTS = 36
 """With the pauses below, a little over a day of trying."""
@@ -37,6 +38,15 @@ def label_of(url: str) -> str:
         return url
     lead = _SCHEME.match(url) or _REFERENCE.match(url)
     return f"{lead[0] if lead else ''}***{hashlib.sha256(url.encode()).hexdigest()[:6]}"
+
+
+def labelled(callbacks: Iterable[AssetFunction]) -> dict[str, AssetFunction]:
+    """Namesakes, such as two lambdas, are numbered: each is a destination of its own."""
+    found: dict[str, AssetFunction] = {}
+    for callback in callbacks:
+        label = f"{callback.name}()"
+        found[f"{label} #{len(found) + 1}" if label in found else label] = callback
+    return found
 
 
 def references_in(url: str) -> list[str]:

@@ -9,7 +9,7 @@ from headwater.model.happenings import Trouble
 from headwater.model.jobs import JobReport, SendAlert
 from headwater.model.logs import alert_log
 from headwater.model.notices import NotForked
-from headwater.rules.alerts import after_attempt, label_of
+from headwater.rules.alerts import after_attempt, label_of, labelled
 from headwater.rules.policies import NO_POLICY
 from headwater.scheduler.turn import Post, Turn
 from headwater.store import alerts, policies
@@ -68,8 +68,8 @@ def queue_alerts(turn: Turn, change_id: int, uri: str) -> None:
         urls = policies.sealed_urls(tx, uri)
     for label, sealed in urls.items():
         alerts.queue_alert(tx, change_id, label, sealed, turn.now)
-    for callback in policy.on_alert:
-        alerts.queue_alert(tx, change_id, f"{callback.name}()", callback, turn.now)
+    for label, callback in labelled(policy.on_alert).items():
+        alerts.queue_alert(tx, change_id, label, callback, turn.now)
     turn.board.outbox_alarm = turn.now
 
 
