@@ -19,6 +19,8 @@ _INSERT = Prepared(process.insert())
 
 
 def note_process(tx: Transaction, hostname: str, started: ProcessId) -> None:
+    """It may be noted already, if a commit went through but its answer was lost."""
+    forget_processes(tx, hostname, [started])
     tx.execute(_INSERT, {"hostname": hostname, "pid": started.pid, "started": started.started})
 
 
