@@ -42,7 +42,7 @@ class Simulation:
         catch_up: bool = False,
     ) -> None:
         self.notes = [note for load in loads for d in load.dags for note in acting.not_played(d)]
-        staged = [replace(e, dags=tuple(map(acting.for_the_stage, e.dags))) for e in loads]
+        staged = [acting.for_the_stage(load) for load in loads]
         self.stage = Stage(staged, start, task_time)
         self._executor = self.stage.executor
         with ExitStack() as stack:

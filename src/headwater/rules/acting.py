@@ -6,11 +6,12 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from headwater.model.assets import ByAlias
+from headwater.model.assets import AssetDefinition, ByAlias
 from headwater.model.cues import Cue
 from headwater.model.definitions import DagDefinition, SensorLink, TaskDefinition, TriggerLink
 from headwater.model.events import NewEvent
 from headwater.model.jobs import Outcome, RunTask, TaskReport
+from headwater.model.loading import FileLoad
 from headwater.model.partitions import CustomMapper
 from headwater.model.runs import Run
 from headwater.model.timetables import CustomTimetable
@@ -91,8 +92,18 @@ def _success(run: Run, task: TaskDefinition, cue: Cue) -> TaskReport:
     return TaskReport(Outcome.SUCCESS, events=events, result_length=1)
 
 
-def for_the_stage(definition: DagDefinition) -> DagDefinition:
+def for_the_stage(load: FileLoad) -> FileLoad:
     """Without all that needs the author's code, and paused until the simulation is set up."""
+    unused = tuple(map(_staged_asset, load.unused_assets))
+    return replace(load, dags=tuple(map(_staged_dag, load.dags)), unused_assets=unused)
+
+
+def _staged_asset(asset: AssetDefinition) -> AssetDefinition:
+    """No code fills in an extra, so no bound could hold."""
+    return replace(asset, watchers=(), policy=replace(asset.policy, bounds=()))
+
+
+def _staged_dag(definition: DagDefinition) -> DagDefinition:
     schedule = definition.schedule
     if isinstance(schedule.timetable, CustomTimetable):
         schedule = replace(schedule, timetable=None)
@@ -101,10 +112,7 @@ def for_the_stage(definition: DagDefinition) -> DagDefinition:
     return replace(
         definition,
         schedule=schedule,
-        assets=tuple(
-            replace(asset, watchers=(), policy=replace(asset.policy, bounds=()))
-            for asset in definition.assets
-        ),
+        assets=tuple(map(_staged_asset, definition.assets)),
         tasks=tuple(replace(task, reports_failure=False) for task in definition.tasks),
         deadlines=(),
         has_success_callback=False,

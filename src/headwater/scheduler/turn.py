@@ -55,7 +55,7 @@ class Post(Struct, frozen=True):
 class Roster(Struct):
     """What is true of the processes, whatever the store says. A turn works on a copy."""
 
-    posts: dict[int, Post] = {}  # noqa: RUF012
+    posts: dict[int, Post] = {}
     last_ticket: int = 0
     triggers_sent: frozenset[str] = frozenset()
     triggerer_rests_until: datetime | None = None
