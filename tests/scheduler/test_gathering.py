@@ -274,6 +274,17 @@ def test_no_run_is_owed_for_a_deadline_during_a_pause(play):
     assert (shop.batches("d"), shop.starts("d")) == (["a4 -b"], ["06 07:00:00"])
 
 
+def test_an_event_does_not_cost_a_read_of_all_that_waits(play, monkeypatch):
+    shop = play(dag("m", When(a & b, match="extra.n")), dag("d", When([a], debounce="1m")))
+    read, decode = [], deliveries.event_from
+    monkeypatch.setattr(deliveries, "event_from", lambda row: read.append(row) or decode(row))
+    for n in range(40):
+        shop.send("a1", gap="1ms", extra={"n": n})
+    assert len(read) <= 2 * 40
+    shop.send("b1", extra={"n": 7})
+    assert [len(events) for name in "md" for _, events in shop.runs(name)] == [2, 40]
+
+
 CONDITIONS = {
     "all": (lambda x, y, z: x & y & z, lambda come: come == {"x", "y", "z"}),
     "mixed": (lambda x, y, z: x & (y | z), lambda come: "x" in come and len(come) > 1),

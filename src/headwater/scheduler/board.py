@@ -14,6 +14,7 @@ from headwater.model.freshness import Freshness, FreshnessChange
 from headwater.model.options import AssetPolicy
 from headwater.model.runs import Dag, Pool, Run, TaskInstance
 from headwater.model.waits import DagWait, Wait
+from headwater.rules.gathering import Group
 from headwater.rules.shapes import Shape
 from headwater.scheduler.timers import Timers
 from headwater.store.callbacks import Callback
@@ -37,6 +38,8 @@ class Board:
     shapes: dict[str, Shape] = field(default_factory=dict)
     """Of each DAG's latest version."""
     listeners: dict[AssetPointer, set[str]] = field(default_factory=lambda: defaultdict(set))
+    shelves: dict[str, list[Group]] = field(default_factory=dict)
+    """By the id of a DAG that matches or debounces, the groups that were waiting at the last look."""
     with_watchers: set[str] = field(default_factory=set)
     pools: dict[str, Pool] = field(default_factory=dict)
 

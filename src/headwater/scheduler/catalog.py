@@ -32,6 +32,7 @@ def place_dag(board: Board, dag: Dag, shape: Shape) -> None:
             board.listeners[pointer].discard(dag.dag_id)
     board.dags[dag.dag_id] = dag
     board.shapes[dag.dag_id] = shape
+    board.shelves.pop(dag.dag_id, None)
     board.dags_by_file[dag.file].add(dag.dag_id)
     for pointer in inputs_of(shape.definition.schedule.condition):
         board.listeners[pointer].add(dag.dag_id)

@@ -10,7 +10,7 @@ from headwater.model.events import Delivery
 from headwater.model.options import Gathering
 from headwater.rules import gathering, run_creation
 from headwater.rules.gathering import Group
-from headwater.scheduler import routing
+from headwater.scheduler import routing, shelf
 from headwater.scheduler.stock import take_stock
 from headwater.scheduler.turn import Turn
 from headwater.store import deliveries, lulls
@@ -24,15 +24,23 @@ def sort_deliveries(turn: Turn, dag_id: str, room: int, hurry: bool = False) -> 
     With `hurry`, no burst is waited out.
     """
     schedule = turn.board.shapes[dag_id].definition.schedule
-    options = schedule.gathering
-    if room <= 0 and options.expire_after is None:
+    if room <= 0 and schedule.gathering.expire_after is None:
         return []
-    pending = _drop_unusable(turn, schedule, _worth_judging(turn, dag_id, schedule, room))
+    if not shelf.applies(schedule) or hurry:
+        return _judge(turn, dag_id, _worth_judging(turn, dag_id, schedule, room), hurry)
+    standing, others = shelf.take_down(turn, dag_id, schedule)
+    judged = _judge(turn, dag_id, others, hurry) if others or not standing else []
+    return shelf.put_back(turn, dag_id, [*standing, *judged])
+
+
+def _judge(turn: Turn, dag_id: str, read: Sequence[Delivery], hurry: bool) -> list[Group]:
+    schedule = turn.board.shapes[dag_id].definition.schedule
+    pending = _drop_unusable(turn, schedule, read)
     if schedule.partitioning and routing.route_pending(turn, schedule.partitioning, pending):
         pending = deliveries.pending_deliveries(turn.tx, dag_id)
     stock = take_stock(turn.tx, turn.board.dags[dag_id], schedule, pending)
     if hurry:
-        schedule = replace(schedule, gathering=replace(options, debounce=None))
+        schedule = replace(schedule, gathering=replace(schedule.gathering, debounce=None))
     groups = gathering.groups_of(schedule, stock, turn.now)
     if stock.lulls and any(map(gathering.is_spent, groups)) and not gathering.has_rounds(schedule):
         lulls.forget_lulls(turn.tx, dag_id, None)

@@ -26,6 +26,8 @@ _PENDING = (
 )
 _ALL_PENDING = Prepared(_PENDING)
 _OLDEST_PENDING = Prepared(_PENDING.limit(sa.bindparam("limit")))
+_SOME_PENDING = _PENDING.where(_C.id.in_(sa.bindparam("ids", expanding=True)))
+_PENDING_IDS = Prepared(sa.select(_C.id).where(_IS_PENDING))
 _INPUT = (asset.c.uri, asset.c.name, asset_event.c.source_aliases)
 _INPUTS = Prepared(
     sa.select(*_INPUT, sa.func.count())
@@ -63,9 +65,24 @@ def pending_deliveries(tx: Transaction, dag_id: str, limit: int | None = None) -
     """Oldest first."""
     query = _ALL_PENDING if limit is None else _OLDEST_PENDING
     return [
-        Delivery(row[0], dag_id, event_from(row[3:]), route=row[1], created_at=row[2])
-        for row in tx.execute(query, {"dag_id": dag_id, "limit": limit})
+        _pending_from(dag_id, row) for row in tx.execute(query, {"dag_id": dag_id, "limit": limit})
     ]
+
+
+def pending_ids(tx: Transaction, dag_id: str) -> set[int]:
+    return {row[0] for row in tx.execute(_PENDING_IDS, {"dag_id": dag_id})}
+
+
+def get_pending(tx: Transaction, dag_id: str, ids: Sequence[int]) -> list[Delivery]:
+    return [
+        _pending_from(dag_id, row)
+        for some in in_batches(ids)
+        for row in tx.execute(_SOME_PENDING, {"dag_id": dag_id, "ids": some})
+    ]
+
+
+def _pending_from(dag_id: str, row: Sequence[Any]) -> Delivery:
+    return Delivery(row[0], dag_id, event_from(row[3:]), route=row[1], created_at=row[2])
 
 
 def _change_pending(tx: Transaction, ids: Sequence[int], **values: Any) -> None:
