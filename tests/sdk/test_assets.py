@@ -16,9 +16,9 @@ from headwater.sdk.assets import (
     AssetAny,
     AssetWatcher,
     Dataset,
-    Metadata,
     report_outlet_extra,
 )
+from headwater.sdk.metadata import Metadata
 from headwater.sdk.triggers.base import BaseEventTrigger, TriggerEvent
 
 a, b, c = Asset("a"), Asset("b"), Asset("c")

@@ -39,7 +39,7 @@ class Board:
     """Of each DAG's latest version."""
     listeners: dict[AssetPointer, set[str]] = field(default_factory=lambda: defaultdict(set))
     shelves: dict[str, list[Group]] = field(default_factory=dict)
-    """By the id of a DAG that matches or debounces, the groups that were waiting at the last look."""
+    """Of each DAG that matches or debounces, the groups that were waiting at the last look."""
     with_watchers: set[str] = field(default_factory=set)
     pools: dict[str, Pool] = field(default_factory=dict)
 
