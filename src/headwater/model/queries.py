@@ -77,6 +77,19 @@ class GetXComs(Query[list[XCom]], frozen=True):
     """If `run_id` has no match, look in the latest run up to this `order_date` that has one."""
 
 
+class CountXComs(Query[int], frozen=True):
+    """Within `of.run_id`."""
+
+    of: GetXComs
+
+
+class GetNthXCom(Query[XCom | None], frozen=True):
+    """Within `of.run_id`. Each instance of a wide mapping needs only its own item."""
+
+    of: GetXComs
+    position: int
+
+
 class GetAssets(Query[list[StoredAsset]], frozen=True):
     """At most one asset, or all that an alias has stood for."""
 
@@ -194,6 +207,8 @@ AnyQuery = (
     | SetVariable
     | GetConnection
     | GetXComs
+    | CountXComs
+    | GetNthXCom
     | GetAssets
     | GetChecks
     | GetEvents

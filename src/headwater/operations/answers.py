@@ -27,6 +27,12 @@ def answer(tx: Transaction, query: q.AnyQuery, now: datetime | None = None) -> o
             states.delete_state(tx, query.scope, query.key)
         case q.GetChecks():
             return checks_of(tx, query.pointer)
+        case q.GetXComs():
+            return xcoms.search_xcoms(tx, query)
+        case q.CountXComs():
+            return xcoms.count_xcoms(tx, query.of)
+        case q.GetNthXCom():
+            return xcoms.nth_xcom(tx, query.of, query.position)
         case q.TriggerRun():
             return trigger_run(tx, query, now)
         case _:
@@ -56,8 +62,6 @@ def _about_secrets(
 
 def _about_history(tx: Transaction, query: q.AnyQuery) -> object:
     match query:
-        case q.GetXComs():
-            return xcoms.search_xcoms(tx, query)
         case q.GetDialects():
             return dags.stored_dialects(tx, query.dag_ids)
         case q.GetAssets():

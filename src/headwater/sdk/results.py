@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from headwater.model.queries import GetXComs, XCom
+from headwater.model.queries import CountXComs, GetNthXCom, GetXComs, XCom
 from headwater.sdk import channel, serde
 from headwater.sdk.resolving import NOTSET
 
@@ -44,15 +43,34 @@ class ComputedSequence(Sequence[Any]):
 
 
 class LazyResults(ComputedSequence):
-    """What many instances of a task pushed. It is fetched at first use, and decoded by item."""
+    """What many instances of a task pushed. One item is fetched alone; a second fetches all."""
 
     def __init__(self, query: GetXComs) -> None:
-        super().__init__(lambda: len(self._xcoms), lambda at: serde.loads(self._xcoms[at].value))
+        super().__init__(self._count, self._decoded)
         self._query = query
+        self._size: int | None = None
+        self._xcoms: dict[int, XCom] = {}
 
-    @cached_property
-    def _xcoms(self) -> list[XCom]:
-        return channel.ask(self._query)
+    def __iter__(self) -> Iterator[Any]:
+        self._fetch_all()
+        return super().__iter__()
+
+    def _count(self) -> int:
+        if self._size is None:
+            self._size = channel.ask(CountXComs(self._query))
+        return self._size
+
+    def _fetch_all(self) -> None:
+        if len(self._xcoms) != self._size:
+            self._xcoms = dict(enumerate(channel.ask(self._query)))
+            self._size = len(self._xcoms)
+
+    def _decoded(self, position: int) -> Any:
+        if not self._xcoms and (found := channel.ask(GetNthXCom(self._query, position))):
+            self._xcoms[position] = found
+        if position not in self._xcoms:
+            self._fetch_all()
+        return serde.loads(self._xcoms[position].value)
 
 
 def expansions_of(task: "BaseOperator") -> list["Expansion"]:
@@ -85,4 +103,4 @@ def read_result(
     results = LazyResults(query)
     if len(theirs) > shared or (loop is not None and iteration is None):
         return results
-    return results[0] if results else NOTSET
+    return next(iter(results), NOTSET)

@@ -1,6 +1,7 @@
 """XComs. Their values are text that only user code's side reads."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -37,7 +38,7 @@ def forget_xcoms(tx: Transaction, instance_ids: Sequence[int]) -> None:
         tx.execute(_FORGET, [{"owner": instance_id} for instance_id in instance_ids])
 
 
-def search_xcoms(tx: Transaction, wanted: GetXComs) -> list[XCom]:
+def _matching(wanted: GetXComs) -> "sa.Select[*tuple[Any, ...]]":
     query = _XCOMS.where(dag_run.c.dag_id == wanted.dag_id)
     if wanted.task_ids is not None:
         query = query.where(_TASK.task_id.in_(wanted.task_ids))
@@ -47,18 +48,33 @@ def search_xcoms(tx: Transaction, wanted: GetXComs) -> list[XCom]:
         query = query.where(_TASK.map_index.in_(wanted.map_indexes))
     if wanted.iteration is not None:
         query = query.where(_TASK.iteration == wanted.iteration)
+    return query
 
-    def of_run(run_id: str) -> list[XCom]:
-        ordered = query.order_by(_TASK.iteration, _TASK.map_index, _TASK.end_date, _TASK.id)
-        return [XCom(*row) for row in tx.execute(ordered.where(dag_run.c.run_id == run_id))]
 
-    found = of_run(wanted.run_id)
+def _in_run(wanted: GetXComs, run_id: str) -> "sa.Select[*tuple[Any, ...]]":
+    order = (_TASK.iteration, _TASK.map_index, _TASK.end_date, _TASK.id)
+    return _matching(wanted).where(dag_run.c.run_id == run_id).order_by(*order)
+
+
+def count_xcoms(tx: Transaction, wanted: GetXComs) -> int:
+    query = _in_run(wanted, wanted.run_id).with_only_columns(sa.func.count()).order_by(None)
+    return int(tx.execute(query).scalar_one())
+
+
+def nth_xcom(tx: Transaction, wanted: GetXComs, position: int) -> XCom | None:
+    row = tx.execute(_in_run(wanted, wanted.run_id).offset(position).limit(1)).first()
+    return None if row is None else XCom(*row)
+
+
+def search_xcoms(tx: Transaction, wanted: GetXComs) -> list[XCom]:
+    found = [XCom(*row) for row in tx.execute(_in_run(wanted, wanted.run_id))]
     if found or wanted.prior_to is None:
         return found
     latest = (
-        query.with_only_columns(dag_run.c.run_id)
+        _matching(wanted)
+        .with_only_columns(dag_run.c.run_id)
         .where(dag_run.c.order_date <= wanted.prior_to)
         .order_by(dag_run.c.order_date.desc(), dag_run.c.id.desc())
     )
     run_id = tx.execute(latest.limit(1)).scalar()
-    return [] if run_id is None else of_run(run_id)
+    return [] if run_id is None else [XCom(*row) for row in tx.execute(_in_run(wanted, run_id))]
