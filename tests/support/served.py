@@ -14,6 +14,7 @@ from headwater.app.server import application_for, server_config
 def serving(database, settings, app=None):
     """Gives a client with no login."""
     listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     server = uvicorn.Server(server_config(app or application_for(database, settings), settings))
     thread = threading.Thread(target=server.run, args=([listener],))

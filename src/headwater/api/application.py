@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fastapi import APIRouter, FastAPI
 
-from headwater.api import health, signing_in
+from headwater.api import health, metrics, signing_in
 from headwater.api.gate import Gate
 from headwater.api.problems import ErrorPage, answer_with_problems
 from headwater.api.routers import REST_ROUTERS
@@ -14,6 +14,7 @@ from headwater.store.database import Database
 
 ROUTERS = (
     health.router,
+    metrics.router,
     signing_in.router,
     *REST_ROUTERS,
 )

@@ -101,10 +101,10 @@ async def _answer(
         response = await run_in_threadpool(page, request, status, str(detail))
         response.headers.update(headers or {})
         return response
-    if status == HTTPStatus.UNPROCESSABLE_ENTITY and isinstance(detail, str):
+    is_airflow_3 = route_path(request.scope).startswith(("/api/v2/", "/auth/"))
+    if is_airflow_3 and status == HTTPStatus.UNPROCESSABLE_ENTITY and isinstance(detail, str):
         # Airflow 3's client cannot read a 422 of any other shape.
-        if route_path(request.scope).startswith(("/api/v2/", "/auth/")):
-            detail = [{"type": "value_error", "loc": ["body"], "msg": detail}]
+        detail = [{"type": "value_error", "loc": ["body"], "msg": detail}]
     return Response(json.dumps({"detail": detail}), status, headers, "application/json")
 
 

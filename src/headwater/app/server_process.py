@@ -2,16 +2,17 @@
 
 import errno
 import os
+import select
 import socket
 import subprocess
 import sys
 import time
 
 from headwater.model.base import encode
-from headwater.model.errors import ConflictError, HeadwaterError
+from headwater.model.errors import ConflictError, HeadwaterError, InvalidError
 from headwater.model.settings import Settings
+from headwater.project.addresses import listening_url
 
-HOST = "127.0.0.1"
 _RESTART_PAUSE_SECONDS = 1.0
 _EXIT_SECONDS = 3.0
 
@@ -21,10 +22,21 @@ class ServerProcess:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._listener = _listen(settings.port)
+        _check_tls(settings)
+        self._listener = _listen(settings.host, settings.port)
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0
-        self.url = f"http://{HOST}:{self._listener.getsockname()[1]}"
+        # A response's head and body are two writes, and the second must not wait for an ACK.
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        port = self._listener.getsockname()[1]
+        self.url = listening_url(settings.host, port, settings.tls_certificate is not None)
+
+    def start_if_called(self) -> None:
+        """Start it only if a request is waiting."""
+        waiting = select.poll()
+        waiting.register(self._listener, select.POLLIN)
+        if waiting.poll(0):
+            self.keep_running()
 
     def keep_running(self) -> int | None:
         """Start it if need be. Gives the exit code of one that had to be replaced."""
@@ -61,15 +73,39 @@ class ServerProcess:
             self._process.stdin.close()
 
 
-def _listen(port: int) -> socket.socket:
+def _check_tls(settings: Settings) -> None:
+    """The server's process would only fail and be restarted, over and over."""
+    certificate, key = settings.tls_certificate, settings.tls_key
+    if certificate is None:
+        if key is not None:
+            raise InvalidError("tls_key is set without tls_certificate. Give both.")
+        return
+    import ssl
+
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        raise InvalidError(
+            f"The TLS certificate {certificate} with the key {key or 'in it'} cannot be used: "
+            f"{error.strerror}. Give PEM files that belong together, and a key with no password."
+        ) from None
+
+
+def _listen(host: str, port: int) -> socket.socket:
     """The server of a Headwater that was just killed may hold the port for a moment longer."""
     deadline = time.monotonic() + _EXIT_SECONDS
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     while True:
         try:
-            return socket.create_server((HOST, port), backlog=1024)
+            return socket.create_server(
+                (host, port), family=family, backlog=1024, dualstack_ipv6=host == "::"
+            )
+        except (TypeError, ValueError) as error:
+            raise InvalidError(f"The host {host!r} cannot be used: {error}.") from None
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
-                raise HeadwaterError(f"Port {port} cannot be opened: {error.strerror}.") from None
+                problem = f"Port {port} cannot be opened on {host}: {error.strerror}."
+                raise HeadwaterError(problem) from None
             if time.monotonic() > deadline:
                 raise ConflictError(f"Port {port} is in use. Choose another with --port.") from None
             time.sleep(0.05)

@@ -1,6 +1,7 @@
 """Everything in one command: the scheduler, its tasks and the HTTP server."""
 
 import gc
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
@@ -19,12 +20,15 @@ if TYPE_CHECKING:
     from headwater.scheduler.loop import Scheduler
     from headwater.store.database import Database
 
+_FIRST_FORK_SECONDS = 0.5
+
 
 class Ready(Record, frozen=True):
     url: str
     generated_password: str | None
     dags: tuple[str, ...]
     paused: tuple[str, ...]
+    sign_in_link: str
 
 
 def up(
@@ -44,29 +48,47 @@ def up(
 
         make_folder(Path(settings.home))
         database = stack.enter_context(closing(open_store(settings, create=True)))
+        if settings.openlineage_url:
+            from headwater.app.lineage import LineageQueue
+
+            listener = stack.enter_context(closing(LineageQueue(settings, listener)))
         scheduler = Scheduler(settings, database, executor, answer, listener)
         stack.enter_context(closing(scheduler))
         server = stack.enter_context(closing(ServerProcess(settings)))
         gc.freeze()
-        server.keep_running()
-        while not scheduler.is_loaded and not stops.count():
-            scheduler.step([stops.descriptor])
+        _start_first_task(scheduler, server, stops)
         if not stops.count():
+            server.keep_running()
             on_ready(_prepare(settings, database, server.url))
             scheduler.declare_ready()
         _serve(scheduler, server, stops, listener)
 
 
+def _start_first_task(scheduler: "Scheduler", server: ServerProcess, stops: StopRequests) -> None:
+    """The server's imports and the admin's password would take a core from it, so they wait."""
+    while not scheduler.is_loaded and not stops.count():
+        server.start_if_called()
+        scheduler.step([stops.descriptor])
+    deadline = time.monotonic() + _FIRST_FORK_SECONDS
+    while scheduler.awaits_a_first_fork and time.monotonic() < deadline and not stops.count():
+        scheduler.step([stops.descriptor])
+
+
 def _prepare(settings: Settings, database: "Database", url: str) -> Ready:
     """The password is made only when it can be shown."""
-    from headwater.operations.logins import ensure_admin
+    from headwater.operations.logins import ADMIN, ensure_admin
+    from headwater.operations.sessions import first_admin, sign_in_link
+    from headwater.project.addresses import public_url
     from headwater.store.dags import list_dags
 
     with database.write() as tx:
         password = ensure_admin(tx, settings.admin_password)
+        link = sign_in_link(
+            tx, public_url(settings, url), first_admin(tx, ADMIN), datetime.now(UTC)
+        )
         dags = [dag for dag in list_dags(tx) if dag.status is DagStatus.LOADED]
     paused = tuple(dag.dag_id for dag in dags if dag.paused)
-    return Ready(url, password, tuple(dag.dag_id for dag in dags), paused)
+    return Ready(url, password, tuple(dag.dag_id for dag in dags), paused, link)
 
 
 def _serve(

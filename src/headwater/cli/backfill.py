@@ -136,6 +136,7 @@ def _backfill(
             steps, below = _plan(call, tx, request, ticks, cascade)
             if not dry_run and any(step.action != "keep" for step in steps):
                 started = start_backfill(tx, request, steps, call.now)
+                call.audit(tx)
                 if below:
                     apply_cascade(tx, below, call.now, request.quiet)
                 wait = not call.warn_if_idle(tx, request.dag_id) and wait

@@ -116,6 +116,15 @@ class Invocation:
         """Say what was done only after this block, when it is committed."""
         with self.store(create=create) as database, database.write() as tx:
             yield tx
+            self.audit(tx)
+
+    def audit(self, tx: Transaction) -> None:
+        """Note this command in the audit log. `writing` does so by itself."""
+        from headwater.cli.auditing import action_of, local_caller, subject_of
+        from headwater.operations.audit import audit
+
+        context = click.get_current_context()
+        audit(tx, local_caller(), action_of(context), subject_of(context))
 
     def warn_if_idle(self, tx: Transaction, dag_id: str) -> bool:
         """Says so, and gives True, if the DAG's queued runs cannot start at the moment."""

@@ -8,6 +8,7 @@ import click
 
 from headwater.cli.alerts import alerts
 from headwater.cli.assets import assets
+from headwater.cli.audit import audit
 from headwater.cli.backfill import backfill
 from headwater.cli.check import check
 from headwater.cli.connections import connections
@@ -20,8 +21,10 @@ from headwater.cli.run import run
 from headwater.cli.simulate import simulate
 from headwater.cli.streams import occupy_closed_streams
 from headwater.cli.tasks import tasks
+from headwater.cli.tokens import tokens
 from headwater.cli.trace import trace
 from headwater.cli.up import up
+from headwater.cli.users import users
 from headwater.cli.variables import variables
 from headwater.cli.why import why
 from headwater.cli.wording import inert
@@ -54,6 +57,9 @@ class _Root(Commands):
         variables,
         connections,
         pools,
+        users,
+        tokens,
+        audit,
         python,
     ],
     aliases={"datasets": "assets"},

@@ -6,6 +6,7 @@ import json
 import shlex
 from collections.abc import Callable
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ from headwater.cli.live import Narrator
 from headwater.cli.output import plain
 from headwater.cli.streams import BackgroundWriter, wants_colour
 from headwater.cli.wording import counted, inert
+from headwater.model.findings import Finding
+from headwater.model.happenings import Happening
 from headwater.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -23,10 +26,20 @@ if TYPE_CHECKING:
 
 _STDOUT = 1
 
+_Voice = tuple[Callable[[Happening], None], Callable[["Ready", list[Finding]], None]]
+"""What tells of each happening, and what tells of the start."""
+
 
 @click.command()
 @click.argument("dags", type=click.Path(path_type=Path))
-@click.option("--port", metavar="N", help="The port on 127.0.0.1. [default: 8080]")
+@click.option("--port", metavar="N", help="[default: 8080]")
+@click.option(
+    "--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in. [default: loopback]"
+)
+@click.option("--base-url", metavar="URL", help="The address that people and programs use.")
+@click.option("--tls-certificate", metavar="FILE", help="Serve HTTPS with this PEM chain.")
+@click.option("--tls-key", metavar="FILE", help="The certificate's key.")
+@click.option("--log-format", metavar="FORMAT", help="text or json. [default: text]")
 @click.option("--unpause", is_flag=True, default=None, help="Start new DAGs unpaused.")
 @click.option("--parallelism", metavar="N", help="Tasks that run at once. [default: 32]")
 @click.option("--airflow-version", metavar="VERSION", help="auto, 2, 3.3 or 3.4.")
@@ -47,30 +60,73 @@ def up(call: Invocation, dags: Path, verbose: bool, **flags: object) -> None:
         call.out.warn(f"{dags} is one file; `up` runs all of {settings.runner.dags_folder}.")
     remember_dags_folder(settings, replace=False)
     with closing(BackgroundWriter(_STDOUT)) as writer:
-        narrator = Narrator(writer.write, every_task=verbose, colour=wants_colour(_STDOUT))
-        as_json = _json_lines(writer.write) if call.out.for_programs else None
+        if call.out.for_programs:
+            listener, announce = _as_records(writer.write)
+        elif settings.log_format == "json":
+            listener, announce = _as_log(writer.write, settings)
+        else:
+            listener, announce = _as_text(writer.write, settings, verbose)
 
         def on_ready(ready: Ready) -> None:
             remember_dags_folder(settings, replace=True)
-            findings = ignored_findings(settings)
-            if as_json:
-                for each in (*findings, ready):
-                    as_json(each)
-                return
-            narrator.findings(call.now, findings)
-            narrator.announce_loads = True
-            writer.write(inert(_welcome(ready, settings)))
+            announce(ready, [*ignored_findings(settings), *_exposure(settings)])
 
-        run_everything(settings, listener=as_json or narrator, on_ready=on_ready)
+        run_everything(settings, listener=listener, on_ready=on_ready)
 
 
-def _json_lines(write: Callable[[str], None]) -> Callable[[object], None]:
-    return lambda record: write(json.dumps({"type": type(record).__name__, **plain(record)}) + "\n")
+def _as_records(write: Callable[[str], None]) -> _Voice:
+    def line(record: object) -> None:
+        write(json.dumps({"type": type(record).__name__, **plain(record)}) + "\n")
+
+    def announce(ready: Ready, findings: list[Finding]) -> None:
+        for each in (*findings, ready):
+            line(each)
+
+    return line, announce
+
+
+def _as_log(write: Callable[[str], None], settings: Settings) -> _Voice:
+    """Logs are shipped elsewhere, so they hold neither the password nor the sign-in link."""
+    from headwater.app.json_logs import log_as_json
+    from headwater.cli.log_lines import JsonLog
+
+    log_as_json()
+    log = JsonLog(write)
+
+    def announce(ready: Ready, findings: list[Finding]) -> None:
+        now, message = datetime.now(UTC), f"Headwater is up at {ready.url}."
+        if ready.generated_password:
+            message += " Give admin a password with `headwater users reset-password -u admin`."
+        log.findings(now, findings)
+        counts = {"dags_loaded": len(ready.dags), "dags_paused": len(ready.paused)}
+        log.line(now, "info", "ready", message, url=ready.url, **counts)
+
+    return log, announce
+
+
+def _as_text(write: Callable[[str], None], settings: Settings, verbose: bool) -> _Voice:
+    narrator = Narrator(write, every_task=verbose, colour=wants_colour(_STDOUT))
+
+    def announce(ready: Ready, findings: list[Finding]) -> None:
+        narrator.findings(datetime.now(UTC), findings)
+        narrator.announce_loads = True
+        write(inert(_welcome(ready, settings)))
+
+    return narrator, announce
+
+
+def _exposure(settings: Settings) -> list[Finding]:
+    is_local = settings.host in ("localhost", "::1") or settings.host.startswith("127.")
+    if is_local or settings.tls_certificate or settings.runner.base_url.startswith("https:"):
+        return []
+    message = "Passwords and tokens will cross the network unencrypted."
+    return [Finding("no-tls", message, fix="Set tls_certificate, or put a TLS proxy in front.")]
 
 
 def _welcome(ready: Ready, settings: Settings) -> str:
     loaded = f"{counted(len(ready.dags), 'DAG')} from {settings.runner.dags_folder}"
     lines = [f"Headwater is up at {ready.url} with {loaded}. Ctrl-C stops it."]
+    lines.append(f"Sign in, once and within an hour: {ready.sign_in_link}")
     if ready.generated_password:
         lines.append(f"User admin, password {ready.generated_password} (shown only this once)")
     if ready.paused:

@@ -1,8 +1,10 @@
 """Each setting's name, and how its value is read from text or from TOML."""
 
+import ipaddress
 import math
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from headwater.model.dialects import Dialect
 from headwater.model.errors import InvalidError
@@ -47,7 +49,41 @@ def _web_address(value: object, base: Path) -> str:
     address = _text(value, base).strip().rstrip("/")
     if not address.startswith(("http://", "https://")):
         raise InvalidError(f"{address!r} must begin with http:// or https://.")
+    try:
+        parts = urlsplit(address)
+        is_plain = parts.hostname and parts.port != 0 and not (parts.query or parts.fragment)
+    except ValueError:
+        is_plain = False
+    if not is_plain:
+        raise InvalidError("it must be a host, with at most a port and a path after it.")
     return address
+
+
+def _file(value: object, base: Path) -> str:
+    # Links are kept: a renewed certificate is a new file behind the same link.
+    return str((base / Path(_text(value, base)).expanduser()).absolute())
+
+
+def _host(value: object, base: Path) -> str:
+    host = _text(value, base).strip().strip("[]").lower()
+    if not host or "/" in host or host.count(":") == 1:
+        raise InvalidError(f"{value!r} must be a name or an IP address, with no scheme or port.")
+    return host
+
+
+def _network(value: object, base: Path) -> str:
+    try:
+        return str(ipaddress.ip_network(_text(value, base).strip(), strict=False))
+    except ValueError:
+        raise InvalidError(f"{value!r} must be an IP address or a network.") from None
+
+
+def _list_of(read: Reader) -> Reader:
+    def read_all(value: object, base: Path) -> tuple[object, ...]:
+        parts = value if isinstance(value, list) else _text(value, base).split(",")
+        return tuple(read(each, base) for each in parts)
+
+    return read_all
 
 
 def _switch(value: object, _base: Path) -> bool:
@@ -113,6 +149,15 @@ READERS: dict[str, Reader] = {
     "home": _folder,
     "db": _database,
     "port": _whole_number(0, 65_535),
+    "host": _host,
+    "allowed_hosts": _list_of(_host),
+    "trusted_proxies": _list_of(_network),
+    "tls_certificate": _file,
+    "tls_key": _file,
+    "log_format": _one_of("text", "json"),
+    "openlineage_url": _web_address,
+    "openlineage_namespace": _text,
+    "openlineage_api_key": _text,
     "admin_password": _text,
     "secret_key": _text,
     "airflow_version": _dialect_rules,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from headwater.model.errors import InvalidError
 from headwater.model.settings import RunnerSettings, Settings
 from headwater.project import layout
+from headwater.project.addresses import listening_url
 from headwater.project.airflow_config import OUR_SETTINGS, AirflowConfig, read_airflow_config
 from headwater.project.database_urls import sqlite_url
 from headwater.project.setting_values import READERS
@@ -44,6 +45,8 @@ def load_settings(dags: Path | None, **flags: object) -> Settings:
 
     home = Path(values.pop("home", default_home))
     version, versions_by_path = values.pop("airflow_version", (None, ()))
+    has_tls = "tls_certificate" in values
+    listening = (values.get("host", "127.0.0.1"), values.get("port", 8080), has_tls)
     runner = RunnerSettings(
         dags_folder=str(dags_folder),
         project_folder=str(project_folder),
@@ -51,7 +54,7 @@ def load_settings(dags: Path | None, **flags: object) -> Settings:
         airflow_version=version,
         airflow_version_by_path=versions_by_path,
         airflow_config=config,
-        base_url=values.pop("base_url", f"http://127.0.0.1:{values.get('port', 8080)}"),
+        base_url=values.pop("base_url", listening_url(*listening)),
         cache_folder=str(home / "cache"),
     )
     db_url = values.pop("db", sqlite_url(home / "headwater.db"))

@@ -18,6 +18,7 @@ from headwater.model.notices import Asked, Loaded, Notice
 from headwater.model.settings import Settings
 from headwater.project.policy_findings import policy_findings
 from headwater.rules.catalog import asset_conflicts
+from headwater.rules.tallies import Tallier
 from headwater.scheduler import attempts, catalog, mirror, planning, steps, waiting
 from headwater.scheduler.board import Board
 from headwater.scheduler.steps import HOSTNAME, Answerer
@@ -56,7 +57,7 @@ class Scheduler:
         self._clock, self._poll_seconds = clock, poll_seconds
         self._seat: Seat | None = take_seat(database)
         self._situation = Situation(settings, executor, clock(), unattended)
-        self._roster = Roster()
+        self._roster, self._tallier = Roster(), Tallier()
         self._board: Board | None = None
         self._unread: list[Notice] = []
         self._ready = False
@@ -90,6 +91,12 @@ class Scheduler:
     @property
     def busy_processes(self) -> int:
         return sum(not isinstance(post.work, Triggerer) for post in self._roster.posts.values())
+
+    @property
+    def awaits_a_first_fork(self) -> bool:
+        """Processes have been asked for, and none is there yet."""
+        posts = self._roster.posts.values()
+        return self.busy_processes > 0 and not any(post.process for post in posts)
 
     @property
     def is_idle(self) -> bool:
@@ -221,6 +228,7 @@ class Scheduler:
         for effect in turn.effects:
             effect()
         for happening in turn.happenings:
+            self._tallier.count(happening)
             self._listener(happening)
 
     def _note_first_loads(self, turn: Turn) -> bool:
@@ -237,7 +245,8 @@ class Scheduler:
         age = abs(turn.now - self._lease.heartbeat_at)
         if self._ready == self._lease.ready and age < leases.HEARTBEAT:
             return self._lease
-        lease = replace(self._lease, heartbeat_at=turn.now, ready=self._ready)
+        tally = self._tallier.tally()
+        lease = replace(self._lease, heartbeat_at=turn.now, ready=self._ready, tally=tally)
         leases.write_lease(turn.tx, lease)
         processes.forget_processes(turn.tx, HOSTNAME, self._situation.ended)
         turn.effects.insert(0, self._situation.ended.clear)

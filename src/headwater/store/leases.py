@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from headwater.model.base import Record
 from headwater.model.errors import ConflictError
+from headwater.model.metrics import Tally
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import lease
@@ -26,6 +27,7 @@ class Lease(Record, frozen=True):
     """The DAG files have been loaded."""
     bell: str
     parallelism: int
+    tally: Tally = Tally()
 
     def is_live(self, now: datetime) -> bool:
         return now - self.heartbeat_at < 4 * HEARTBEAT
