@@ -18,13 +18,13 @@ HEADWATER = [sys.executable, "-m", "headwater"]
 PATIENCE_SECONDS = 90
 
 
-def wait_for(condition, what="the condition", timeout=PATIENCE_SECONDS):
+def wait_for(condition, what="the condition", timeout=PATIENCE_SECONDS, pause_seconds=0.02):
     """Poll until `condition()` is true, and give its value. `what` may be a function."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"Timed out waiting for {what() if callable(what) else what}")
-        time.sleep(0.02)
+        time.sleep(pause_seconds)
     return value
 
 
