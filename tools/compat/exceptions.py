@@ -33,9 +33,16 @@ CLOCK_BOUND = frozenset(
 """These look at the hour or the weekday, so Airflow's answer is kept only for the same hour."""
 
 PASSED_OVER = {
+    "remove_file": (
+        "in example_sensors; dag.test() runs one task at a time, so it may remove the file after "
+        "it is made, and the sensor then waits for ever"
+    ),
     "timeout_after_second_date_in_the_future_async": (
         "in example_sensors; Airflow ignores its one-second time-out and waits an hour, "
         "while Headwater obeys it"
     ),
 }
 """Tasks that both sides mark as successful without running them."""
+
+RUN_CONF = {"example_params_ui_tutorial": {"required_field": "given"}}
+"""For examples that cannot be triggered without a value."""

@@ -1,6 +1,7 @@
 """Run by real Airflow's interpreter: writes what it loads, and how `dag.test()` ends.
 
-Usage: oracle.py RESULTS LOGICAL_DATE MARK_SUCCESS_PATTERN [DAG_ID ...]
+Usage: oracle.py RESULTS LOGICAL_DATE MARK_SUCCESS_PATTERN CONFS
+CONFS is a JSON object: the conf of each DAG to run.
 Each DAG runs in a fork, on a fresh copy of the database.
 """
 
@@ -59,6 +60,13 @@ def load():
     return bag
 
 
+def build_task_api():
+    """It takes seconds, which every fork would spend again."""
+    from airflow.sdk.execution_time.supervisor import in_process_api_server
+
+    in_process_api_server().app._cadwyn_initialize()
+
+
 def structure(bag):
     return {
         dag_id: {
@@ -76,7 +84,13 @@ def final_states(dag, options):
     run = dag.test(**options)
     with create_session() as session:
         found = session.query(TaskInstance).filter_by(dag_id=dag.dag_id, run_id=run.run_id)
-        return [[each.task_id, each.map_index, each.state and str(each.state)] for each in found]
+        return [[each.task_id, map_index(dag, each), each.state] for each in found]
+
+
+def map_index(dag, instance):
+    """Airflow 3.4 keeps a loop's iteration in the same column."""
+    mapped = not IS_3 or dag.get_task(instance.task_id).get_needs_expansion()
+    return instance.map_index if mapped else -1
 
 
 def run_in_fork(dag, options, result):
@@ -97,14 +111,17 @@ def run_in_fork(dag, options, result):
         os._exit(0)
 
 
-def main(results, logical_date, pattern, dag_ids):
+def main(results, logical_date, pattern, confs):
     date_name = "logical_date" if IS_3 else "execution_date"
     options = {date_name: logical_date, "mark_success_pattern": pattern}
     register_example_plugins()
     bag = load()
     (results / "structure.json").write_text(json.dumps(structure(bag)))
+    if IS_3 and confs:
+        build_task_api()
     settings.dispose_orm()
-    for dag_id in dag_ids:
+    for dag_id, conf in confs.items():
+        options["run_conf"] = conf
         print(f"===== {dag_id}", flush=True)
         saved = {path: path.read_bytes() for path in DATABASE.parent.glob("airflow.db*")}
         run_in_fork(bag.dags[dag_id], options, results / f"states.{dag_id}.json")
@@ -116,4 +133,6 @@ def main(results, logical_date, pattern, dag_ids):
 
 if __name__ == "__main__":
     os.dup2(2, 1)
-    main(Path(sys.argv[1]), datetime.fromisoformat(sys.argv[2]), sys.argv[3], sys.argv[4:])
+    main(
+        Path(sys.argv[1]), datetime.fromisoformat(sys.argv[2]), sys.argv[3], json.loads(sys.argv[4])
+    )

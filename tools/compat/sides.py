@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tools.compat import sandbox
-from tools.compat.exceptions import CLOCK_BOUND, PASSED_OVER
+from tools.compat.exceptions import CLOCK_BOUND, PASSED_OVER, RUN_CONF
 
 Edges = dict[str, list[str]]
 """Each task's downstream tasks, sorted."""
@@ -76,7 +76,8 @@ class Airflow:
         }
         script = Path(__file__).with_name("oracle.py")
         command = [self.venv / "bin/python", "-P", script, results]
-        command += [self.logical_date, _PASSED_OVER, *dag_ids]
+        confs = json.dumps({each: RUN_CONF.get(each) for each in dag_ids})
+        command += [self.logical_date, _PASSED_OVER, confs]
         log = self.project / "logs/airflow.log"
         sandbox.run(command, self.project / "airflow-scratch", environment, log)
 
@@ -102,6 +103,7 @@ class Headwater:
     def run(self, dag_id: str, known: dict[str, Loaded], logical_date: str) -> States | None:
         folder = self._folder_for(dag_id, known)
         options = ["--logical-date", logical_date, "--mark-success-pattern", _PASSED_OVER]
+        options += ["--conf", json.dumps(RUN_CONF.get(dag_id, {}))]
         report = self._cli(dag_id, ["run", str(folder), dag_id, *options])
         if not report or not report.get("runs"):
             return None

@@ -62,3 +62,25 @@ class StandIn(type):
 
     def __repr__(cls) -> str:
         return f"<{cls._name}, which Headwater does not have>"
+
+
+_OTHER_COLUMNS = (
+    "external_trigger",
+    "id",
+    "key",
+    "map_index",
+    "run_after",
+    "run_type",
+    "state",
+    "timestamp",
+)
+
+
+class OrmColumns(type):
+    """For classes that are also tables in Airflow: `DagRun.execution_date` names a column there."""
+
+    def __getattr__(cls, column: str) -> StandIn:
+        if not column.endswith(("_date", "_id", "_at")) and column not in _OTHER_COLUMNS:
+            raise AttributeError(f"{cls.__name__} has no attribute {column!r}")
+        ORM.report(f"The column {cls.__name__}.{column}")
+        return StandIn.of(f"{cls.__name__}.{column}", ORM)
