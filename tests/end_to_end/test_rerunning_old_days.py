@@ -59,7 +59,7 @@ def test_quiet_cascade_and_replay_spare_consumers_needless_runs(own_on_both):
     stage.wait_for_notes("load", 5)
     stage.server.kill()
     why = stage.command("why", "report")
-    assert why["root_cause"]["code"] == "no_scheduler"
+    assert [each["dag_id"] for each in why["causes"][:3]] == ["report", "total", "load"]
     assert "in a cascade it follows run" in why["reason"]
     assert stage.command("why", "total", "--data-date", "2024-03-02")["code"] == "gated"
     stage.start()

@@ -1,6 +1,9 @@
 """Quiet and cascading clears and backfills, replays, and the traces that they leave."""
 
+import operator
+import random
 import shlex
+from functools import reduce
 
 import pytest
 
@@ -54,6 +57,38 @@ def test_a_cascade_reruns_each_matching_run_once_and_in_order(diamond):
     assert top.end_date <= right.start_date < right.end_date <= bottom.start_date
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_in_any_graph_a_cascade_repeats_just_what_the_trace_reaches(history, seed):
+    chance = random.Random(seed)
+    made = [Asset(f"m{number}") for number in range(8)]
+    consumers = []
+    for number in range(2, 8):
+        joined = reduce(
+            chance.choice([operator.and_, operator.or_]), chance.sample(made[:number], 2)
+        )
+        consumers.append(dag(f"d{number}", joined, made[number]))
+    played = history(daily("top", made[0]), daily("side", made[1]), *consumers)
+    for each in consumers:
+        played.cue(each.dag_id, takes=f"{chance.randint(1, 9)}m")
+    played.until(2)
+    before = [run for each in consumers for run in played.runs(each.dag_id)]
+    steps = played.command("trace", "top", "2024-03-01")["downstream"][1:]
+    reached = {(step["dag_id"], step["run_id"]) for step in steps if step["kind"] == "run"}
+    plan = played.command("tasks", "clear", "top", *DAY_1, "--cascade", "--quiet")["cascade"]
+    played.wait("3h")
+    after = {(r.dag_id, r.run_id): r for each in consumers for r in played.runs(each.dag_id)}
+    assert reached
+    assert len(after) == len(before)
+    assert {name: run.clear_number for name, run in after.items()} == {
+        name: int(name in reached) for name in after
+    }
+    assert {run.state for run in after.values()} == {"success"}
+    for rerun in plan:
+        for gate in rerun["after"]:
+            awaited = after.get((gate["dag_id"], gate["run_id"])) or played.runs("top")[0]
+            assert awaited.end_date <= after[rerun["dag_id"], rerun["run_id"]].start_date
+
+
 def test_a_cascade_shows_its_plan_and_asks(diamond, monkeypatch):
     monkeypatch.setattr(Invocation, "will_ask", lambda _, yes: not yes)
     fill = ("dags", "backfill", "top", "-s", "2024-03-01", "--reset-dagruns")
@@ -102,6 +137,17 @@ def test_a_cascade_follows_only_the_cleared_tasks_and_stops_what_is_running(hist
     assert (played.states("two"), played.states("of_a")) == (["running"], ["queued"])
     played.until(1, 12)
     assert (played.states("of_a"), played.clears("of_b")) == (["success"], [0])
+
+
+def test_a_consumer_that_depends_on_the_past_is_repeated_by_date(history):
+    played = history(daily("top", a), dag("ledger", [a], task={"depends_on_past": True}))
+    played.until(2)
+    played.cue("top", takes="10m", on=1)
+    played.command("tasks", "clear", "top", "--cascade")
+    played.wait()
+    first, second = played.runs("ledger")
+    assert (second.clear_number, second.state) == (1, "success")
+    assert first.end_date <= second.start_date
 
 
 def test_only_the_last_run_of_a_corrected_value_is_repeated(history):

@@ -6,7 +6,16 @@ import pytest
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from headwater import DAG, Asset, BashOperator, ExternalTaskSensor, TriggerDagRunOperator, When
+from headwater import (
+    DAG,
+    Asset,
+    AssetAlias,
+    BashOperator,
+    ExternalTaskSensor,
+    PartitionedAssetTimetable,
+    TriggerDagRunOperator,
+    When,
+)
 from headwater.model.runs import DagStatus, Pool
 from headwater.operations import explain_scene
 from headwater.operations.explain import explain_asset, explain_dag, explain_run, explain_task
@@ -116,6 +125,29 @@ def test_a_producer_whose_file_is_broken_or_gone(history, status, code):
     with played.database.write() as tx:
         dags.update_dag(tx, replace(dags.get_dag(tx, "producer"), status=DagStatus(status)))
     assert why(played, "consumer").root_cause.code == code
+
+
+def test_a_partition_and_a_value_of_extra_are_named(history):
+    played = history(
+        dag("by_key", PartitionedAssetTimetable(assets=a & b)),
+        dag("upstream", When(c & d, match="extra.shop"), b),
+    )
+    played.post("a", partition_key="north")
+    played.post("c", extra={"shop": "north"})
+    found = why(played, "by_key")
+    waits = [(each.uri, each.value) for each in found.causes if each.code == "waiting_for_asset"]
+    assert waits == [("b", "north"), ("d", "north")]
+
+
+def test_an_alias_that_sent_nothing_and_a_late_asset(history):
+    slow = Asset("slow", freshness="2h")
+    played = history(
+        daily("producer", AssetAlias("out")), dag("consumer", AssetAlias("out") & slow)
+    )
+    played.until(1)
+    found = why(played, "consumer")
+    assert found.root_cause.code == "no_event"
+    assert found.notes[0].startswith("Late since 2024-03-01 01:00:00 UTC: slow")
 
 
 def test_dropped_events_are_causes(history):

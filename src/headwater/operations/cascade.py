@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -140,6 +141,7 @@ class _Planner:
     def finish(self) -> Cascade:
         while self._unfollowed:
             self.follow(self._unfollowed.popleft(), None)
+        self._keep_the_past_first()
         reruns = [
             Rerun(
                 self._followers[name],
@@ -149,6 +151,14 @@ class _Planner:
             if self._gates.get(name)
         ]
         return Cascade(tuple(reruns), tuple(sorted(self._woken)))
+
+    def _keep_the_past_first(self) -> None:
+        """`depends_on_past` looks past a queued run, so it would not keep these in order."""
+        looking_back = (run for run in self._followers.values() if self._shapes.of(run).looks_back)
+        by_date = sorted(looking_back, key=lambda run: (run.dag_id, run.order_date, run.id))
+        for earlier, later in pairwise(by_date):
+            if earlier.dag_id == later.dag_id:
+                self._add(later, earlier, set())
 
     def _in_order(self) -> list[RunName]:
         try:

@@ -123,7 +123,10 @@ def _wound(known: KnownDag, now: datetime) -> KnownDag:
     dag, schedule = known.dag, known.definition.schedule
     if dag.next_tick or dag.clock_error or isinstance(schedule.timetable, CustomTimetable):
         return known
-    wound = replace(dag, next_tick=next_tick(schedule, dag.last_tick, now))
+    try:
+        wound = replace(dag, next_tick=next_tick(schedule, dag.last_tick, now))
+    except (ValueError, OverflowError) as error:
+        wound = replace(dag, clock_error=str(error))
     return KnownDag(wound, known.definition)
 
 
