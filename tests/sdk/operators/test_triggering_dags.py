@@ -157,7 +157,10 @@ def test_waiting_holds_no_process_and_ends_with_the_child(shared):
 
 def test_runs_past_the_childs_limit_queue(shared):
     Played.start(shared, "five").finish()
-    shared.wait_for_runs("limited", "running", "running", "queued", "queued", "queued")
+    # The triggers run at once, so the order of their dates need not be that of the runs' ids.
+    shared.wait_for(
+        lambda: sorted(shared.run_states("limited")) == ["queued"] * 3 + ["running"] * 2
+    )
 
     (shared.out / "limited").touch()
 
