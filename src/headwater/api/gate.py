@@ -93,7 +93,8 @@ async def _authorise(request: Request, route: RouteRole | None) -> Caller | None
     """None if the route needs no login. Even to be told that there is no route needs one."""
     if route and route.is_stated and route.role is None:
         return None
-    caller = request.state.caller = await run_in_threadpool(credentials.identify, request)
+    caller = await run_in_threadpool(credentials.identify, request)
+    request.state.caller = caller
     if caller is None:
         raise LoginError("Not authenticated")
     if route is None:

@@ -32,7 +32,7 @@ def local_caller() -> Caller:
 def action_of(context: click.Context) -> str:
     words = []
     while context.parent is not None:
-        words.append(context.command.name or "")
+        words.append(context.info_name or "")
         context = context.parent
     return " ".join(reversed(words))
 

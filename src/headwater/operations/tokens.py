@@ -15,6 +15,7 @@ from headwater.store import tokens
 from headwater.store.database import Transaction
 
 _WHOLE_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+_SLASHES_IN_A_TABLE = 5
 
 
 def new_secret() -> str:
@@ -46,7 +47,7 @@ def create_token(
         raise InvalidError(f"Token {name!r} would have expired already. Give a later time.")
     if any(each.name == name for each in tokens.list_tokens(tx)):
         raise ConflictError(f"Token {name!r} exists already. Revoke it, or choose another name.")
-    normalised = tuple(dict.fromkeys(map(_prefix, prefixes)))
+    normalised = tuple(dict.fromkeys(each for text in prefixes for each in _spellings(text)))
     token, secret = Token(name, role, normalised, creator.name, now, expires_at), new_secret()
     tokens.add_token(tx, token, digest_of(secret))
     return token, secret
@@ -66,6 +67,16 @@ def token_holder(tx: Transaction, secret: str, address: str, now: datetime) -> C
         return None
     # No user name has a colon, so the audit log cannot confuse the two.
     return Caller(f"token:{token.name}", token.role, Via.TOKEN, token.prefixes, address)
+
+
+def _spellings(text: str) -> list[str]:
+    """A PostgreSQL URI is given its usual scheme and port only once it names a whole table."""
+    prefix = _prefix(text)
+    if not prefix.startswith(("postgres://", "postgresql://")) or prefix.endswith("//"):
+        return [prefix]
+    depth = prefix.rstrip("/").count("/")
+    table = _prefix(prefix.rstrip("/") + "/_" * (_SLASHES_IN_A_TABLE - depth))
+    return [prefix, "/".join(table.split("/")[: depth + 1])]
 
 
 def _prefix(text: str) -> str:
