@@ -13,7 +13,7 @@ from headwater import compat
 from headwater.compat import table
 from headwater.compat.absent import SESSIONS
 from headwater.sdk import findings, homes
-from headwater.sdk.gaps import UnsupportedError
+from headwater.sdk.gaps import OrmColumns, UnsupportedError
 
 
 @pytest.fixture(autouse=True)
@@ -184,3 +184,15 @@ def test_the_stub_for_editors_names_each_objects_real_home():
     for name, module in typed.items():
         assert getattr(importlib.import_module(module), name) is homes.find(name)
     assert set(headwater.__all__) >= set(typed) - {"ObjectStoragePath"} >= {"DAG", "task", "Asset"}
+
+
+def test_a_column_is_a_stand_in_on_the_class_and_a_value_on_an_instance():
+    class Run(metaclass=OrmColumns):
+        external_trigger = property(lambda self: True)
+
+    assert Run().external_trigger is True
+    assert not hasattr(Run, "resolve")
+    condition = Run.external_trigger.is_(False)
+    with pytest.raises(UnsupportedError, match=r"Run\.external_trigger.* is not supported"):
+        condition.compile()
+    assert [each.code for each in findings.take()] == ["orm"]

@@ -24,6 +24,10 @@ STRUCTURE_ONLY = {
 
 MUST_SUCCEED = {
     "example_external_task": "it waits for a DAG that it triggers, which dag.test() never runs",
+    "example_task_state_store_async": "dag.test() cannot serve an async task's state store",
+    "read_asset_event": (
+        "another example gives its inlet's URI a second name, for which Airflow fails the task"
+    ),
 }
 """Run here only. Every task must succeed."""
 
@@ -44,5 +48,5 @@ PASSED_OVER = {
 }
 """Tasks that both sides mark as successful without running them."""
 
-RUN_CONF = {"example_params_ui_tutorial": {"required_field": "given"}}
+RUN_CONF = {"example_params_ui_tutorial": {"required_field": "a given value"}}
 """For examples that cannot be triggered without a value."""

@@ -81,9 +81,13 @@ def final_states(dag, options):
     from airflow.models.taskinstance import TaskInstance
     from airflow.utils.session import create_session
 
-    run = dag.test(**options)
+    try:
+        dag.test(**options)
+    except Exception:
+        # With a deadline, 3.4 raises while closing the run, after every task has ended.
+        traceback.print_exc()
     with create_session() as session:
-        found = session.query(TaskInstance).filter_by(dag_id=dag.dag_id, run_id=run.run_id)
+        found = session.query(TaskInstance).filter_by(dag_id=dag.dag_id)
         return [[each.task_id, map_index(dag, each), each.state] for each in found]
 
 

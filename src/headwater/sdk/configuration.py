@@ -40,7 +40,13 @@ _DEFAULTS: dict[str, dict[str, str]] = {
         "default_email_on_retry": "True",
         "email_conn_id": "smtp_default",
     },
-    "kubernetes_executor": {"namespace": "default"},
+    "kubernetes_executor": {
+        "in_cluster": "True",
+        "namespace": "default",
+        "pod_template_file": "",
+        "worker_container_repository": "",
+        "worker_container_tag": "",
+    },
     "logging": {"logging_level": "INFO", "remote_logging": "False", "remote_base_log_folder": ""},
     "operators": {
         "default_deferrable": "False",

@@ -1,6 +1,7 @@
 """Things that Airflow has and Headwater lacks: how they are reported, and how they fail."""
 
-from typing import NamedTuple, NoReturn
+import inspect
+from typing import Any, NamedTuple, NoReturn
 
 from headwater.sdk import findings
 
@@ -32,6 +33,10 @@ ORM = Gap(
 )
 
 
+_COLUMN_EXPRESSIONS = ("asc", "desc", "in_", "is_", "is_not", "isnot", "like", "not_in")
+"""These only build a filter, and it is the query that fails."""
+
+
 class StandIn(type):
     """Takes the place of a missing class, function or object.
 
@@ -46,7 +51,9 @@ class StandIn(type):
     def of(cls, name: str, gap: Gap) -> "StandIn":
         return cls(name.rpartition(".")[2], (), {"_name": name, "_gap": gap})
 
-    def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
+    def __call__(cls, *args: object, **kwargs: object) -> "StandIn":
+        if cls._gap is ORM and cls.__name__ in _COLUMN_EXPRESSIONS:
+            return cls
         cls._gap.refuse(cls._name)
 
     def __getattr__(cls, attribute: str) -> "StandIn":
@@ -79,8 +86,10 @@ _OTHER_COLUMNS = (
 class OrmColumns(type):
     """For classes that are also tables in Airflow: `DagRun.execution_date` names a column there."""
 
-    def __getattr__(cls, column: str) -> StandIn:
-        if not column.endswith(("_date", "_id", "_at")) and column not in _OTHER_COLUMNS:
-            raise AttributeError(f"{cls.__name__} has no attribute {column!r}")
-        ORM.report(f"The column {cls.__name__}.{column}")
-        return StandIn.of(f"{cls.__name__}.{column}", ORM)
+    def __getattribute__(cls, name: str) -> Any:
+        if name.endswith(("_date", "_id", "_at")) or name in _OTHER_COLUMNS:
+            defined = inspect.getattr_static(cls, name, None)
+            if defined is None or isinstance(defined, property):
+                ORM.report(f"The column {cls.__name__}.{name}")
+                return StandIn.of(f"{cls.__name__}.{name}", ORM)
+        return super().__getattribute__(name)
