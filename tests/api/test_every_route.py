@@ -9,7 +9,7 @@ from headwater.api.access import Admin, anyone, viewer
 from headwater.api.application import create_application
 from headwater.api.route_roles import route_roles
 from headwater.model.access import Role
-from headwater.model.limits import MAX_BODY_BYTES
+from headwater.model.limits import MAX_BODY_BYTES, MAX_BODY_VALUES
 from tests.support.callers import site_in
 
 OPEN = {
@@ -121,6 +121,15 @@ def test_a_body_past_the_limit_is_refused_with_or_without_a_length(site):
     for content in (b" " * (MAX_BODY_BYTES + 1), chunks(MAX_BODY_BYTES // 65536 + 1)):
         assert status(site, "POST", path, content=content, headers=admin) == 413
     assert status(site, "POST", "/auth/token", content=chunks(1)) == 413
+
+
+def test_values_are_counted_but_not_the_commas_in_text(site):
+    def post(extra):
+        body = {"dataset_uri": "s3://shop/orders", "extra": extra}
+        return site.client.post("/api/v1/datasets/events", json=body, headers=site.bearers["admin"])
+
+    assert "values" in post({"a": [0] * (MAX_BODY_VALUES + 1)}).json()["detail"]
+    assert post({"a": "\\", "b": '"' + "," * (MAX_BODY_VALUES + 1)}).status_code == 200
 
 
 def test_a_route_that_states_no_role_is_refused_to_everyone(tmp_path):

@@ -1,5 +1,6 @@
 """Health, in the shape of Airflow's answer, which monitors already read."""
 
+import asyncio
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -21,21 +22,26 @@ _PARTS = ("scheduler", "triggerer", "dag_processor")
 
 @router.get("/health")
 @router.head("/health", include_in_schema=False)
-def health(database: Store) -> Response:
+async def health(database: Store) -> Response:
     """503 unless the store answers and a scheduler that has loaded the DAGs is taking turns."""
-    report = _report(database)
+    report = await _report(database)
     is_well = report["scheduler"]["status"] == "healthy"
     return JSONResponse(report, HTTPStatus.OK if is_well else HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 @router.get("/api/v1/health")
 @router.get("/api/v2/monitor/health")
-def airflow_health(database: Store) -> Health:
+async def airflow_health(database: Store) -> Health:
     """As on Airflow, the status is 200 whatever the body says."""
-    return _report(database)
+    return await _report(database)
 
 
-def _report(database: Database) -> Health:
+async def _report(database: Database) -> Health:
+    """Not in the routes' threads, which may all be waiting for a stalled scheduler's lock."""
+    return await asyncio.to_thread(_read_report, database)
+
+
+def _read_report(database: Database) -> Health:
     try:
         with database.read() as tx:
             lease, has_store = current_lease(tx), True

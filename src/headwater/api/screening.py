@@ -8,7 +8,7 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 from headwater.model.errors import InvalidError, TooDeepError, TooLargeError
-from headwater.model.limits import MAX_BODY_DEPTH
+from headwater.model.limits import MAX_BODY_DEPTH, MAX_BODY_VALUES
 from headwater.rules.payloads import check_json, check_text, parse_json
 
 _BODY_SECONDS = 60
@@ -42,6 +42,8 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
 def check_body(body: bytes, content_type: str) -> None:
     """Whatever parses as JSON is checked as JSON: clients often send the wrong content type."""
     _check_bytes(body, "The body")
+    if _has_too_many_values(body):
+        raise TooLargeError(f"The body is past the limit of {MAX_BODY_VALUES:,} values.")
     try:
         value = parse_json(body, "The body")
     except TooDeepError:
@@ -51,6 +53,21 @@ def check_body(body: bytes, content_type: str) -> None:
             _check_bytes(unquote_to_bytes(body), "The form")
     else:
         check_json(value, "The body", MAX_BODY_DEPTH)
+
+
+def _has_too_many_values(body: bytes) -> bool:
+    """Counted without parsing: the parser would hold up every other request for seconds."""
+    if _separators(body) <= MAX_BODY_VALUES:
+        return False
+    plain = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A key and its value have four quotes between them.
+    if plain.count(b'"') > 4 * MAX_BODY_VALUES:
+        return True
+    return _separators(b"".join(plain.split(b'"')[::2])) > MAX_BODY_VALUES
+
+
+def _separators(text: bytes) -> int:
+    return sum(map(text.count, (b",", b"[", b"{")))
 
 
 def _check_bytes(data: bytes, what: str) -> None:

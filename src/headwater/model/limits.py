@@ -13,5 +13,6 @@ MAX_MESSAGE_BYTES = 512 * 1024 * 1024
 # Escapes, indentation and an envelope make a body larger and deeper than the extra or conf in it.
 MAX_BODY_BYTES = 8 * MAX_EXTRA_BYTES
 MAX_BODY_DEPTH = MAX_JSON_DEPTH + 4
+MAX_BODY_VALUES = MAX_EXTRA_BYTES // 2
 MAX_LOGIN_BODY_BYTES = 16 * 1024
 MAX_PASSWORD_CHARS = 1024

@@ -38,7 +38,7 @@ def check_json(value: object, what: str, max_depth: int = MAX_JSON_DEPTH) -> Non
     """Refuse deep nesting, and text or numbers that not every store can hold."""
     level = [value]
     for _ in range(max_depth + 1):
-        level = [child for each in level for child in _children(each, what)]
+        level = _next_level(level, what)
     if level:
         raise _too_deep(what)
 
@@ -60,17 +60,20 @@ def check_name(name: str, what: str) -> None:
     check_text(name, what, MAX_ID_CHARS)
 
 
-def _children(value: object, what: str) -> list[object]:
-    match value:
-        case dict():
-            return [*value, *value.values()]
-        case list() | tuple():
-            return list(value)
-        case str():
-            check_text(value, what)
-        case float() if not math.isfinite(value):
+def _next_level(level: list[object], what: str) -> list[object]:
+    children: list[object] = []
+    texts = []
+    for value in level:
+        if isinstance(value, str):
+            texts.append(value)
+        elif isinstance(value, dict):
+            children += [*value, *value.values()]
+        elif isinstance(value, (list, tuple)):
+            children += value
+        elif isinstance(value, float) and not math.isfinite(value):
             raise InvalidError(f"{what} holds {value}, which JSON does not have. Use null.")
-    return []
+    check_text("".join(texts), what)
+    return children
 
 
 def _too_deep(what: str) -> InvalidError:
