@@ -4,6 +4,7 @@ Its settings are the first line of standard input, and each further line is a mi
 """
 
 import logging
+import os
 import signal
 import sys
 from contextlib import closing
@@ -108,6 +109,7 @@ class Sender:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = os.getppid()
     if not (first := sys.stdin.buffer.readline()):
         return
     settings: Settings = decode(first, Settings)
@@ -118,8 +120,10 @@ def main() -> None:
     with closing(open_store(settings)) as database:
         sender = Sender(settings, database)
         for line in sys.stdin.buffer:
-            if line.endswith(b"\n"):
-                sender.take(decode(line, Milestone))
+            # Orphaned, it could spend an hour offering what is in the pipe to a dead receiver.
+            if os.getppid() != parent or not line.endswith(b"\n"):
+                return
+            sender.take(decode(line, Milestone))
 
 
 if __name__ == "__main__":
