@@ -43,9 +43,21 @@ def settle_run(turn: Turn, active: ActiveRun) -> None:
     if progress.state is RunState.RUNNING:
         _sort_instances(turn, active)
     else:
-        _end_run(turn, active, progress.state, progress.reason)
+        word = _callback_reason(turn, active, progress.state is RunState.FAILED)
+        _end_run(turn, active, progress.state, progress.reason, word)
     if cut_short:
         attempts.dismiss_fenced(turn)
+
+
+def abandon_run(turn: Turn, active: ActiveRun, reason: str) -> None:
+    """Fail it and all that is unfinished in it, without asking the rules."""
+    failed = [
+        replace(each, state=TaskState.FAILED, end_date=turn.now, resuming=False, reason=reason)
+        for each in active.instances.values()
+        if each.state not in FINISHED
+    ]
+    turn.move(active, failed)
+    _end_run(turn, active, RunState.FAILED, reason, "task_failure")
 
 
 def _sort_instances(turn: Turn, active: ActiveRun) -> None:
@@ -81,7 +93,7 @@ def _pass_inert(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
     attempts.conclude(turn, active, started, TaskReport(Outcome.SUCCESS, events=new_events))
 
 
-def _end_run(turn: Turn, active: ActiveRun, state: RunState, reason: str | None) -> None:
+def _end_run(turn: Turn, active: ActiveRun, state: RunState, reason: str | None, word: str) -> None:
     definition = active.shape.definition
     run = replace(active.run, state=state, end_date=turn.now, reason=reason)
     runs.move_run(turn.tx, active.run, run)
@@ -93,7 +105,7 @@ def _end_run(turn: Turn, active: ActiveRun, state: RunState, reason: str | None)
         callbacks.call_off_deadlines(turn.tx, run.id, turn.now)
     failed = state is RunState.FAILED
     if definition.has_failure_callback if failed else definition.has_success_callback:
-        owed = callbacks.Callback(0, run.id, turn.now, _callback_reason(turn, active, failed))
+        owed = callbacks.Callback(0, run.id, turn.now, word)
         turn.board.owe(callbacks.owe_callback(turn.tx, owed))
     if failed and definition.max_consecutive_failed_runs and turn.situation.unattended:
         _pause_if_failing(turn, run.dag_id, definition.max_consecutive_failed_runs)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from headwater.executors.protocol import Code
 from headwater.model.definitions import TaskDefinition
 from headwater.model.errors import CheckFailedError, NotFoundError
-from headwater.model.happenings import TaskEnded, TaskStarted
+from headwater.model.happenings import TaskEnded, TaskStarted, Trouble
 from headwater.model.jobs import Outcome, RunTask, TaskReport
 from headwater.model.logs import task_log
 from headwater.model.notices import NotForked
@@ -67,7 +67,11 @@ class Attempt:
             reason = f"The text that this run began with no longer loads: {notice.reason}"
             lose(turn, active, rules.started(instance, turn.now), reason)
         else:
-            turn.move(active, [rules.never_started(instance)])
+            reason = None if notice.file_broken else notice.reason
+            if reason not in (None, instance.reason):
+                task = f"Task {instance.task_id} of DAG {active.run.dag_id}"
+                turn.happenings.append(Trouble(turn.now, f"{task} waits to start. {reason}"))
+            turn.move(active, [replace(rules.never_started(instance), reason=reason)])
             turn.board.run_timers.set(active.run.id, turn.now + timedelta(milliseconds=200))
 
     def on_report(self, turn: Turn, ticket: int, report: TaskReport) -> TaskInstance | None:

@@ -1,6 +1,7 @@
 """Keeping the stored DAGs in step with what the files define."""
 
 from datetime import timedelta
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -18,7 +19,7 @@ from headwater.rules.shapes import Shape
 from headwater.rules.silencing import unsilenced
 from headwater.scheduler.board import Board
 from headwater.scheduler.policies import apply_policies
-from headwater.scheduler.turn import Turn
+from headwater.scheduler.turn import Situation, Turn
 from headwater.store import assets, dags, deliveries, events, listeners
 
 REMOVAL_GRACE = timedelta(hours=24)
@@ -44,22 +45,28 @@ def place_dag(board: Board, dag: Dag, shape: Shape) -> None:
 
 def apply_load(turn: Turn, file: str, load: FileLoad | None) -> None:
     """Take in a file's latest import, or with None its removal."""
-    loads, claimants = turn.situation.loads, turn.situation.claimants
-    before = loads.pop(file, None)
-    for definition in before.dags if before else ():
-        claimants[definition.dag_id].discard(file)
-    if load is not None:
-        loads[file] = load
-        for definition in load.dags:
-            claimants.setdefault(definition.dag_id, set()).add(file)
+    before = _note_load(turn.situation, file, load)
+    turn.undoings.append(partial(_note_load, turn.situation, file, before))
     defined = {definition.dag_id: definition for definition in load.dags} if load else {}
     files = {file}
     for dag_id in sorted(turn.board.dags_by_file[file] | defined.keys()):
         _resolve(turn, dag_id, file, defined.get(dag_id))
-        files |= claimants.get(dag_id, set())
+        files |= turn.situation.claimants.get(dag_id, set())
     apply_policies(turn, file, load)
     for each in sorted(files):
         _record_file(turn, each)
+
+
+def _note_load(situation: Situation, file: str, load: FileLoad | None) -> FileLoad | None:
+    """Gives the one before."""
+    before = situation.loads.pop(file, None)
+    for definition in before.dags if before else ():
+        situation.claimants[definition.dag_id].discard(file)
+    if load is not None:
+        situation.loads[file] = load
+        for definition in load.dags:
+            situation.claimants.setdefault(definition.dag_id, set()).add(file)
+    return before
 
 
 def _resolve(turn: Turn, dag_id: str, file: str, offered: DagDefinition | None) -> None:

@@ -21,7 +21,9 @@ def dispatch(turn: Turn) -> None:
         return
     lanes = sorted(_lanes(turn), key=lambda lane: (-lane[1].priority, lane[0].run.id))
     for active, task in lanes:
+        turn.subject = (active.run.dag_id, active.run.run_id)
         _fill_lane(turn, slots, occupied, active, task)
+        turn.subject = None
         if slots.are_full:
             return
 

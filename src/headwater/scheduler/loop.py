@@ -10,20 +10,19 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from headwater.executors.protocol import Executor
-from headwater.model.errors import HeadwaterError, UnavailableError
-from headwater.model.findings import Finding, LoadError
+from headwater.model.errors import ConflictError, HeadwaterError, UnavailableError
+from headwater.model.findings import Finding
 from headwater.model.happenings import FileChanged, Happening, Trouble
-from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Loaded, Notice
 from headwater.model.settings import Settings
 from headwater.project.policy_findings import policy_findings
 from headwater.rules.catalog import asset_conflicts
 from headwater.rules.tallies import Tallier
-from headwater.scheduler import attempts, catalog, mirror, planning, steps, waiting
+from headwater.scheduler import attempts, catalog, faults, mirror, planning, steps, waiting
 from headwater.scheduler.board import Board
 from headwater.scheduler.steps import HOSTNAME, Answerer
 from headwater.scheduler.triggers import Triggerer
-from headwater.scheduler.turn import Roster, Situation, Turn
+from headwater.scheduler.turn import Roster, Situation, Subject, Turn
 from headwater.store import leases, processes
 from headwater.store.database import Database
 from headwater.store.seats import Seat, take_seat
@@ -34,10 +33,19 @@ _OUTAGE_RETRY_SECONDS = 0.5
 _SLOW_IMPORT_SECONDS = 10.0
 """A file that takes longer to import no longer keeps the scheduler from going on."""
 _LOST = "Headwater stopped while it was running, so the attempt was lost."
+_LOG = logging.getLogger(__name__)
 
 
 def wall_clock() -> datetime:
     return datetime.now(UTC)
+
+
+def _after_commit(effect: Callable[..., None], *arguments: object) -> None:
+    """Its failure must neither cost the effects after it nor have the turn taken twice."""
+    try:
+        effect(*arguments)
+    except Exception:
+        _LOG.exception("A step after a commit failed. The scheduler goes on.")
 
 
 class Scheduler:
@@ -60,7 +68,9 @@ class Scheduler:
         self._roster, self._tallier = Roster(), Tallier()
         self._board: Board | None = None
         self._unread: list[Notice] = []
+        self._suspect: Subject | None = None
         self._ready = False
+        self._files_changed = True
         self._outage: str | None = None
         self._conflicts: list[Finding] = []
         self._lease = leases.Lease(
@@ -122,6 +132,7 @@ class Scheduler:
         """Wait for news, a timer or one of the descriptors, then take one turn."""
         listening = [*wake_on, self._seat.fileno()] if self._seat else wake_on
         self._unread += self._situation.executor.wait(self._patience_seconds(), listening)
+        self._files_changed |= any(isinstance(notice, Loaded) for notice in self._unread)
         try:
             self._listen()
             self._take_turns()
@@ -130,6 +141,9 @@ class Scheduler:
                 self._listener(Trouble(self._clock(), f"{error} Headwater waits for it."))
             self._outage = str(error)
             return
+        if self._files_changed and self.is_loaded:
+            self._files_changed = False
+            self._announce_conflicts()
         if self._outage is not None:
             self._outage = None
             self._listener(Trouble(self._clock(), "The store is back."))
@@ -159,7 +173,7 @@ class Scheduler:
 
     def _listen(self) -> None:
         if self._seat is None:
-            self._seat = take_seat(self._database)
+            self._seat = self._regain_seat()
         try:
             self._seat.was_rung()
         except UnavailableError:
@@ -167,36 +181,66 @@ class Scheduler:
             seat.close()
             raise
 
+    def _regain_seat(self) -> Seat:
+        """After a break in the network, the server may still keep it for the lost connection."""
+        try:
+            return take_seat(self._database)
+        except ConflictError:
+            with self._database.read() as tx:
+                leases.check_lease(tx, self._lease.holder)
+            label = self._database.label
+            raise UnavailableError(f"The store {label} still holds a lost connection.") from None
+
     def _take_turns(self) -> None:
-        """One for all the news. If that fails, one for each piece, to find what is at fault."""
+        """One for all the news. If that fails, piece by piece, to find what is at fault."""
         try:
             self._turn(self._unread)
-        except HeadwaterError:
+            self._unread = []
+            return
+        except UnavailableError:
             raise
         except Exception:
-            if not self._unread:
-                raise
-            self._turn([])
-            while self._unread:
-                self._turn_for_one(self._unread[0])
-                del self._unread[0]
-        self._unread = []
+            _LOG.debug("A turn failed", exc_info=True)
+        while self._unread:
+            self._take_in_one(self._unread[0])
+            del self._unread[0]
+        self._persist(lambda: self._turn([]))
 
-    def _turn_for_one(self, notice: Notice) -> None:
+    def _take_in_one(self, notice: Notice) -> None:
+        """Nothing is decided on it yet, so that a DAG that it wakes is not taken for its fault."""
         try:
-            self._turn([notice])
-        except HeadwaterError:
+            self._persist(lambda: self._take_in(notice))
+        except UnavailableError:
             raise
         except Exception as error:
-            logging.getLogger(__name__).debug("%r was refused", notice, exc_info=True)
-            cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-            if isinstance(notice, Loaded):
-                problem = LoadError(notice.load.file, f"Its DAGs cannot be stored. {cause}")
-                self._turn([Loaded(FileLoad(notice.load.file, errors=(problem,)))])
+            _LOG.debug("%r was refused", notice, exc_info=True)
+            cause = faults.cause_of(error)
+            if (other := faults.stand_in(notice, cause)) is not None:
+                self._take_in(other)
             elif isinstance(notice, Asked):
                 notice.reply(HeadwaterError(f"The store refused the request. {cause}"))
             else:
                 raise
+
+    def _take_in(self, notice: Notice) -> None:
+        with self._transaction() as turn:
+            steps.take_in(turn, [notice], self._answer)
+
+    def _persist(self, attempt: Callable[[], None]) -> None:
+        """Try until it works, setting aside each run or DAG that it fails on."""
+        while True:
+            try:
+                return attempt()
+            except UnavailableError:
+                raise
+            except Exception as error:
+                if (subject := self._suspect) is None:
+                    raise
+                _LOG.debug("%r is set aside", subject, exc_info=True)
+                with self._transaction() as turn:
+                    mirror.follow_nudges(turn)
+                    if not faults.set_aside(turn, subject, faults.cause_of(error)):
+                        raise
 
     def _turn(self, notices: Sequence[Notice]) -> None:
         with self._transaction() as turn:
@@ -208,28 +252,33 @@ class Scheduler:
                 if not turn.board.is_dirty:
                     waiting.give_up_hopeless_waits(turn)
             lease = self._renew_lease(turn)
-        newly_loaded = loaded and not self.is_loaded
         self._lease, self._situation.first_loads_done = lease, loaded
-        if newly_loaded or (loaded and any(isinstance(notice, Loaded) for notice in notices)):
-            self._announce_conflicts()
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[Turn]:
         """If it fails, the roster stays as it was and the next one reads the board afresh."""
-        board, self._board = self._board, None
-        with self._database.write() as tx:
-            leases.check_lease(tx, self._lease.holder)
-            turn = Turn(tx, self._clock(), board or Board(), self._roster.copy(), self._situation)
-            if board is None:
-                mirror.fill_board(turn)
-                attempts.rescue(turn, _LOST)
-            yield turn
+        board, self._board, self._suspect, turn = self._board, None, None, None
+        try:
+            with self._database.write() as tx:
+                leases.check_lease(tx, self._lease.holder)
+                roster = self._roster.copy()
+                turn = Turn(tx, self._clock(), board or Board(), roster, self._situation)
+                if board is None:
+                    mirror.fill_board(turn)
+                    attempts.rescue(turn, _LOST)
+                yield turn
+        except Exception:
+            if turn is not None:
+                self._suspect = turn.subject
+                for undo in reversed(turn.undoings):
+                    undo()
+            raise
         self._board, self._roster = turn.board, turn.roster
         for effect in turn.effects:
-            effect()
+            _after_commit(effect)
         for happening in turn.happenings:
             self._tallier.count(happening)
-            self._listener(happening)
+            _after_commit(self._listener, happening)
 
     def _note_first_loads(self, turn: Turn) -> bool:
         situation = self._situation

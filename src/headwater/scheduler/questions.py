@@ -36,6 +36,7 @@ class Question:
 
     def on_not_forked(self, turn: Turn, notice: NotForked) -> None:
         self._ask_again(turn, timedelta(seconds=1))
+        _make_way(turn)
 
     def on_report(self, turn: Turn, ticket: int, report: JobReport) -> None:
         turn.finish(ticket, _TIME_TO_EXIT)
@@ -55,8 +56,7 @@ class Question:
     def _conclude(self, turn: Turn, report: JobReport) -> None:
         dag = turn.board.dags[self.job.dag_id]
         turn.board.dirty_dags[dag.dag_id] = None
-        turn.board.dirty_dags.update(turn.board.waiting_to_ask)
-        turn.board.waiting_to_ask.clear()
+        _make_way(turn)
         if report.error is not None:
             what = "partition mapper" if isinstance(self.job, AskRoutes) else "timetable"
             message = f"The custom {what} of DAG {dag.dag_id} failed: {report.error}"
@@ -90,6 +90,11 @@ class Question:
         for delivery in deliveries.pending_deliveries(turn.tx, self.job.dag_id):
             if delivery.route is None and delivery.id in answers:
                 apply_routing(turn, delivery, answers[delivery.id])
+
+
+def _make_way(turn: Turn) -> None:
+    turn.board.dirty_dags.update(turn.board.waiting_to_ask)
+    turn.board.waiting_to_ask.clear()
 
 
 def apply_routing(turn: Turn, delivery: Delivery, routing: Routing) -> None:

@@ -16,7 +16,7 @@ from headwater.scheduler.alerts import send_due_alerts
 from headwater.scheduler.attempts import Attempt
 from headwater.scheduler.dispatch import dispatch
 from headwater.scheduler.freshness import tend_freshness
-from headwater.scheduler.turn import Turn
+from headwater.scheduler.turn import Subject, Turn, Work
 from headwater.store import processes
 from headwater.store.database import Transaction
 
@@ -39,7 +39,16 @@ def take_in(turn: Turn, notices: Sequence[Notice], answer: Answerer) -> None:
             case Asked():
                 turn.afterwards(notice.reply, _answer(turn, notice, answer))
             case _ if notice.ticket in turn.roster.posts:
+                turn.subject = _subject_of(turn.roster.posts[notice.ticket].work)
                 _follow_process(turn, notice)
+                turn.subject = None
+
+
+def _subject_of(work: Work) -> Subject | None:
+    return (work.run.dag_id, work.run.run_id) if isinstance(work, Attempt) else None
+
+
+def _end_overdue(turn: Turn) -> None:
     for ticket, post in list(turn.roster.posts.items()):
         if post.deadline is not None and post.deadline <= turn.now:
             if not post.done:
@@ -98,6 +107,7 @@ def _follow_process(turn: Turn, notice: Forked | NotForked | Exited) -> None:
 
 def decide(turn: Turn) -> None:
     board = turn.board
+    _end_overdue(turn)
     board.ring_alarms(turn.now)
     for _ in range(_ROUNDS_PER_TURN):
         if not board.is_dirty:
@@ -116,10 +126,13 @@ def _look_once(turn: Turn) -> None:
     for dag_run_id in list(board.dirty_runs):
         del board.dirty_runs[dag_run_id]
         if active := board.runs.get(dag_run_id):
+            turn.subject = (active.run.dag_id, active.run.run_id)
             advancing.settle_run(turn, active)
     for dag_id in list(board.dirty_dags):
         del board.dirty_dags[dag_id]
+        turn.subject = (dag_id, None)
         planning.settle_dag(turn, dag_id)
+    turn.subject = None
     _follow_changes(turn)
     for wait in list(board.unjudged):
         del board.unjudged[wait]

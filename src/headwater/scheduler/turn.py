@@ -24,6 +24,9 @@ from headwater.store.database import Transaction
 
 KILL_GRACE_SECONDS = 5.0
 
+Subject = tuple[str, str | None]
+"""A DAG's id, and that of one of its runs or None."""
+
 
 class Work(Protocol):
     """What a process is for. Each kind answers the same five things that can befall it."""
@@ -97,6 +100,10 @@ class Turn:
     situation: Situation
     effects: list[Callable[[], None]] = field(default_factory=list)
     happenings: list[Happening] = field(default_factory=list)
+    undoings: list[Callable[[], object]] = field(default_factory=list)
+    """They take back its changes to the situation, if it fails."""
+    subject: Subject | None = None
+    """What it is working on, and so what to blame if it fails."""
 
     def afterwards(self, effect: Callable[..., None], *arguments: Any) -> None:
         self.effects.append(partial(effect, *arguments))

@@ -13,7 +13,7 @@ from typing import Any, overload
 import sqlalchemy as sa
 
 from headwater.model.base import decode, encode
-from headwater.model.errors import HeadwaterError, UnavailableError
+from headwater.model.errors import HeadwaterError, InvalidError, UnavailableError
 from headwater.store import bells
 from headwater.store.cipher import Cipher
 from headwater.store.prepared import Prepared, Rows, run_text
@@ -21,6 +21,12 @@ from headwater.store.prepared import Prepared, Rows, run_text
 _WRITE_LOCK = 0x48575F57
 _WAIT_SECONDS = 30
 _IDS_PER_STATEMENT = 5000
+_PAST_A_LIMIT = (
+    "too many SQL variables",
+    "Expression tree is too large",
+    "sending query and params failed: number of parameters",
+    "sending query failed: number of parameters",
+)
 
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
@@ -148,11 +154,19 @@ class Database:
         except sa.exc.DBAPIError as error:
             passing = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
             cause = str(error.orig).strip().partition("\n")[0]
+            if _is_past_a_limit(error):
+                raise InvalidError(f"It is past a limit of the store: {cause}") from error
             if passing or error.connection_invalidated:
                 raise UnavailableError(f"The store {self.label} is not usable: {cause}") from error
             if type(error.orig) is sqlite3.DatabaseError:
                 raise HeadwaterError(f"The store {self.label} cannot be read: {cause}") from error
             raise
+
+
+def _is_past_a_limit(error: sa.exc.DBAPIError) -> bool:
+    """The drivers give these the class of an outage, but the same statement will never work."""
+    state = getattr(error.orig, "sqlstate", None) or ""
+    return state.startswith("54") or str(error.orig).startswith(_PAST_A_LIMIT)
 
 
 def _parse(url: str) -> sa.URL:
