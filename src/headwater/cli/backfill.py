@@ -177,9 +177,9 @@ def _show_plan(
 
 
 def _ticks(call: Invocation, database: Database, request: BackfillRequest) -> list[Tick]:
-    from headwater.app.questions import ask
     from headwater.operations.backfill import backfill_ticks
     from headwater.operations.lookup import runnable_dag
+    from headwater.operations.questions import ask
 
     with database.read() as tx:
         known = runnable_dag(tx, request.dag_id)

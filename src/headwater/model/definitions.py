@@ -219,3 +219,4 @@ class DagDefinition(Record, frozen=True):
     description: str | None = None
     doc: str | None = None
     line: int | None = None
+    native_templates: bool = False

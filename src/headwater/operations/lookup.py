@@ -14,6 +14,7 @@ from headwater.model.queries import GetRuns, KnownDag
 from headwater.model.runs import Dag, DagStatus, Run, TaskInstance
 from headwater.rules.dates import read_moment
 from headwater.rules.payloads import check_text
+from headwater.rules.shapes import Shape
 from headwater.rules.suggestions import did_you_mean, nearest
 from headwater.rules.uris import normalise_uri
 from headwater.store import assets, dags, runs, tasks
@@ -81,6 +82,13 @@ def require_run(tx: Transaction, dag_id: str, name: str | None, now: datetime) -
     )
 
 
+def run_with_id(tx: Transaction, dag_id: str, run_id: str) -> Run:
+    if found := runs.find_run(tx, dag_id, run_id):
+        return found
+    require_dag(tx, dag_id)
+    raise NotFoundError(f"DAG {dag_id!r} has no run with the id {run_id!r}.")
+
+
 def _as_date(text: str, now: datetime) -> datetime | None:
     with contextlib.suppress(InvalidError):
         return read_moment(text, now)
@@ -120,6 +128,25 @@ def require_instance(
             f"`headwater tasks states-for-dag-run {run.dag_id} {run.run_id}` lists those it has."
         )
     return chosen[0]
+
+
+def instance_with_index(tx: Transaction, run: Run, task_id: str, map_index: int) -> TaskInstance:
+    """-1 is the index of a task that is not mapped. Of a task in a loop, the last iteration."""
+    instances = tasks.list_instances(tx, run.id, [task_id])
+    if chosen := [each for each in instances if each.map_index == map_index]:
+        return max(chosen, key=lambda each: each.iteration)
+    require_tasks(dags.get_definition(tx, run.version_id), [task_id])
+    if instances and map_index == -1:
+        raise NotFoundError(f"Task {task_id!r} is mapped. Give a map_index.")
+    raise NotFoundError(
+        f"Run {run.run_id!r} has no instance of task {task_id!r} with the map_index {map_index}."
+    )
+
+
+def require_mapped(definition: DagDefinition, task_id: str) -> None:
+    require_tasks(definition, [task_id])
+    if Shape(definition).nodes[task_id].width is None:
+        raise NotFoundError(f"Task {task_id!r} of DAG {definition.dag_id!r} is not mapped.")
 
 
 def asset_with_uri(tx: Transaction, uri: str) -> StoredAsset:

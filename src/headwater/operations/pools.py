@@ -1,7 +1,7 @@
 """Reading and changing pools."""
 
 from headwater.model.definitions import DEFAULT_POOL
-from headwater.model.errors import InvalidError, NotFoundError
+from headwater.model.errors import ConflictError, InvalidError, NotFoundError
 from headwater.model.runs import Pool
 from headwater.rules.payloads import check_name, check_text
 from headwater.rules.suggestions import did_you_mean
@@ -29,6 +29,14 @@ def set_pool(tx: Transaction, pool: Pool) -> None:
         )
     pools.put_pool(tx, pool)
     leave_nudge(tx, Nudge())
+
+
+def add_pool(tx: Transaction, pool: Pool) -> None:
+    if any(each.name == pool.name for each in pools.list_pools(tx)):
+        raise ConflictError(
+            f"Pool {pool.name!r} exists already. Change it, or choose another name."
+        )
+    set_pool(tx, pool)
 
 
 def delete_pool(tx: Transaction, name: str) -> Pool:

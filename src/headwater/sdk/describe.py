@@ -23,7 +23,7 @@ from headwater.rules.params import resolve_params
 from headwater.sdk import findings, schedules
 from headwater.sdk.assets import Asset, report_outlet_extra
 from headwater.sdk.dag import DAG
-from headwater.sdk.describe_tasks import assets_among, describe_tasks, text_of
+from headwater.sdk.describe_tasks import COUNTLESS, assets_among, describe_tasks, reachable, text_of
 from headwater.sdk.exceptions import AirflowDagInconsistent
 from headwater.sdk.findings import line_in
 from headwater.sdk.groups import LoopTaskGroup, MappedTaskGroup, TaskGroup
@@ -60,12 +60,13 @@ def _describe(dag: DAG, file: str, dialect: DialectChoice) -> DagDefinition:
         assets=_assets(dag, waited_for),
         dialect=dialect,
         params=_params(dag, schedule),
-        max_active_runs=_max_active_runs(dag),
+        max_active_runs=min(_max_active_runs(dag), COUNTLESS),
         max_active_tasks=dag.max_active_tasks,
         tasks_limited_per_run=schedules.meaning_of(dag.dialect).tasks_limited_per_run,
         max_consecutive_failed_runs=dag.max_consecutive_failed_dag_runs,
-        run_timeout=dag.dagrun_timeout,
+        run_timeout=reachable(dag.dagrun_timeout),
         fail_fast=dag.fail_fast,
+        native_templates=bool(dag.render_template_as_native_obj),
         deadlines=tuple(alert.definition() for alert in dag.deadline),
         has_success_callback=bool(dag.on_success_callback),
         has_failure_callback=bool(dag.on_failure_callback),
