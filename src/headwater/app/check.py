@@ -31,11 +31,12 @@ def check(settings: Settings, only: str | None = None) -> CheckResult:
     loads = load_files(settings, only)
     dags, errors = _sort_out(loads)
     sources = {load.file: load.source for load in loads}
+    followed = [pattern for peer in settings.peers for pattern in peer.watch]
     findings = [
         *(finding for load in loads for finding in load.findings),
         *asset_conflicts(dags),
         *policy_findings(settings, loads),
-        *lint(dags, sources, only is None and not errors, datetime.now(UTC)),
+        *lint(dags, sources, only is None and not errors, datetime.now(UTC), followed),
         *ignored_findings(settings),
     ]
     kept = unsilenced(dict.fromkeys(findings), sources, settings.ignore_findings)

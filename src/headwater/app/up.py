@@ -17,6 +17,7 @@ from headwater.model.runs import DagStatus
 from headwater.model.settings import Settings
 
 if TYPE_CHECKING:
+    from headwater.app.peer_process import PeerProcess
     from headwater.scheduler.loop import Scheduler
     from headwater.store.database import Database
 
@@ -42,6 +43,7 @@ def up(
         stops = stack.enter_context(stop_requests())
         executor = stack.enter_context(closing(LocalExecutor(settings, watch=True)))
         # Imported only now, so that the runner's own imports go on meanwhile on another core.
+        from headwater.app.peer_process import PeerProcess
         from headwater.app.stores import make_folder, open_store
         from headwater.operations.answers import answer
         from headwater.scheduler.loop import Scheduler
@@ -55,13 +57,14 @@ def up(
         scheduler = Scheduler(settings, database, executor, answer, listener)
         stack.enter_context(closing(scheduler))
         server = stack.enter_context(closing(ServerProcess(settings)))
+        peers = stack.enter_context(closing(PeerProcess(settings, database)))
         gc.freeze()
         _start_first_task(scheduler, server, stops)
         if not stops.count():
             server.keep_running()
             on_ready(_prepare(settings, database, server.url))
             scheduler.declare_ready()
-        _serve(scheduler, server, stops, listener)
+        _serve(scheduler, server, peers, stops, listener)
 
 
 def _start_first_task(scheduler: "Scheduler", server: ServerProcess, stops: StopRequests) -> None:
@@ -94,6 +97,7 @@ def _prepare(settings: Settings, database: "Database", url: str) -> Ready:
 def _serve(
     scheduler: "Scheduler",
     server: ServerProcess,
+    peers: "PeerProcess",
     stops: StopRequests,
     listener: Callable[[Happening], None],
 ) -> None:
@@ -104,6 +108,8 @@ def _serve(
         scheduler.step([stops.descriptor])
         if (code := server.keep_running()) is not None:
             say(f"The HTTP server ended with code {code}, and was restarted.")
+        if (code := peers.keep_running()) is not None:
+            say(f"The process for peers ended with code {code}, and was restarted.")
     scheduler.drain()
     if scheduler.busy_processes and stops.count() == 1:
         say(f"Waiting for running tasks ({scheduler.busy_processes}). Ctrl-C again stops at once.")

@@ -15,6 +15,7 @@ from headwater.cli.connections import connections
 from headwater.cli.dags import dags
 from headwater.cli.events import events
 from headwater.cli.invocation import Commands
+from headwater.cli.peers import peers
 from headwater.cli.pools import pools
 from headwater.cli.python import python
 from headwater.cli.run import run
@@ -54,6 +55,7 @@ class _Root(Commands):
         assets,
         events,
         alerts,
+        peers,
         variables,
         connections,
         pools,

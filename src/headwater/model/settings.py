@@ -2,6 +2,7 @@
 
 from headwater.model.base import Record
 from headwater.model.dialects import Dialect
+from headwater.model.peers import Peer
 
 
 class RunnerSettings(Record, frozen=True):
@@ -55,3 +56,4 @@ class Settings(Record, frozen=True):
     """Of task processes: `fork`, `spawn`, or `auto` for fork on Linux and spawn elsewhere."""
     alerts: tuple[str, ...] = ()
     """Apprise URLs, for the assets that name none of their own."""
+    peers: tuple[Peer, ...] = ()

@@ -18,6 +18,7 @@ from headwater.model.runs import Run
 from headwater.model.states import RunState
 from headwater.operations.explain_chain import NO_SCHEDULER, chain_of, root_of
 from headwater.operations.explain_dags import idle_reason, input_groups, stock_for
+from headwater.operations.explain_peers import forwarder_notes
 from headwater.operations.explain_runs import run_wait
 from headwater.operations.explain_scene import (
     Answer,
@@ -122,7 +123,7 @@ def explain_asset(
         further = [] if last and data_date else [WhyAbsent(ByUri(asset.uri), None, data_date)]
         found = _summed_up(None, chain_of(scene, [Because(own, further)]))
         notes = (*_lateness(scene, [asset.uri]), *(_fates(scene, last) if last else ()))
-        return replace(found, uri=asset.uri, notes=notes)
+        return replace(found, uri=asset.uri, notes=(*notes, *forwarder_notes(tx, asset.uri)))
 
 
 def _of_run(scene: Scene, run: Run, question: WhyRun | WhyTask) -> Explanation:

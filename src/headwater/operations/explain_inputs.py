@@ -12,6 +12,7 @@ from headwater.model.explanations import Cause
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import FINISHED, TaskState
 from headwater.operations.explain_dags import standstill_of
+from headwater.operations.explain_peers import watcher_causes
 from headwater.operations.explain_runs import about_task
 from headwater.operations.explain_scene import (
     Answer,
@@ -64,7 +65,9 @@ def why_absent(scene: Scene, question: WhyAbsent) -> Iterator[Answer]:
         producer = scene.dag(last.source_dag_id)
         if last.aliases or standstill_of(scene, producer.dag.dag_id):
             makers = [(last.source_dag_id, last.source_task_id)]
-    if not makers:
+    followed = list(watcher_causes(scene.tx, asset.uri)) if asset else []
+    yield from map(Because, followed)
+    if not makers and not followed:
         yield Because(_unproduced(scene, question, asset, last))
     for dag_id, task_id in list(dict.fromkeys(makers))[:_PRODUCERS_FOLLOWED]:
         yield WhyUnmade(dag_id, task_id, pointer, sought)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from headwater.model.findings import Finding
 from headwater.model.runs import DagStatus
+from headwater.operations.peers import watched_patterns
 from headwater.rules.catalog import asset_conflicts
 from headwater.rules.lint import lint
 from headwater.rules.silencing import unsilenced
@@ -23,6 +24,6 @@ def project_findings(tx: Transaction, ignored: Collection[str] = ()) -> list[Fin
     found = [
         *(finding for state in files for finding in state.findings),
         *asset_conflicts(definitions),
-        *lint(definitions, sources, whole, datetime.now(UTC)),
+        *lint(definitions, sources, whole, datetime.now(UTC), watched_patterns(tx)),
     ]
     return unsilenced(dict.fromkeys(found), sources, ignored)

@@ -10,6 +10,7 @@ from headwater.model.dialects import Dialect
 from headwater.model.errors import InvalidError
 from headwater.project.database_urls import normalise_database_url
 from headwater.rules.alerts import read_urls
+from headwater.rules.peer_options import read_peers
 
 Reader = Callable[[object, Path], object]
 """Takes the value, and the folder that a relative path starts from."""
@@ -171,4 +172,5 @@ READERS: dict[str, Reader] = {
     "ignore_findings": _texts,
     "start_method": _one_of("auto", "fork", "spawn"),
     "alerts": lambda value, _base: read_urls(value),
+    "peers": lambda value, _base: read_peers(value),
 }

@@ -18,6 +18,7 @@ from headwater.rules.suggestions import did_you_mean
 
 _PREFIX = "HEADWATER_"
 _SET_FOR_RUNNERS = ("HEADWATER_RUNNER_SETTINGS", "HEADWATER_CHANNEL_FD")
+_READ_BY_THE_CLI = ("HEADWATER_URL", "HEADWATER_TOKEN")
 SETTINGS_FILE = "headwater.toml"
 _DEFAULT_HOME = ".headwater"
 _DAGS_FOLDER_NOTE = "dags-folder"
@@ -106,7 +107,7 @@ def _from_flags(flags: dict[str, object]) -> Iterator[_Given]:
 def _from_environment() -> Iterator[_Given]:
     keys = {_PREFIX + key.upper(): key for key in READERS}
     for name, value in os.environ.items():
-        if not name.startswith(_PREFIX) or name in _SET_FOR_RUNNERS:
+        if not name.startswith(_PREFIX) or name in (*_SET_FOR_RUNNERS, *_READ_BY_THE_CLI):
             continue
         if name not in keys:
             fix = did_you_mean(name, keys, otherwise="Unset it.")

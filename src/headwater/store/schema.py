@@ -12,6 +12,7 @@ from headwater.model.freshness import FreshnessChange, FreshnessRule
 from headwater.model.metrics import Tally
 from headwater.model.options import AssetFunction, AssetPolicy
 from headwater.model.partitions import Route
+from headwater.model.peers import Crossing, PeerLink
 from headwater.model.runs import TaskInstance
 from headwater.model.timetables import Tick
 from headwater.store.columns import Encoded, Id, Moment, Prose
@@ -465,6 +466,38 @@ audit_entry = Table(
     _required("action", Text),
     _required("subject", Prose),
     sqlite_autoincrement=True,
+)
+
+peer_link = Table(
+    "peer_link",
+    metadata,
+    Column("peer", Text, primary_key=True),
+    Column("direction", Text, primary_key=True),
+    _required("link", Encoded(PeerLink)),
+)
+
+peer_refusal = Table(
+    "peer_refusal",
+    metadata,
+    Column("peer", Text, primary_key=True),
+    Column("direction", Text, primary_key=True),
+    Column("uri", Prose, primary_key=True),
+    Column("origin", Text, primary_key=True),
+    _required("crossing", Encoded(Crossing)),
+    _required("at", Moment),
+    _required("reason", Prose),
+    _required("retry", Boolean),
+)
+
+# Of events that began in another system. `peer` is set if one of our watchers fetched it.
+event_origin = Table(
+    "event_origin",
+    metadata,
+    Column("event_id", Id, ForeignKey("asset_event.id", ondelete="CASCADE"), primary_key=True),
+    _required("asset_id", Id),
+    _required("origin", Text),
+    Column("peer", Text),
+    Index("event_origin_once", "asset_id", "origin", unique=True),
 )
 
 # `scope` is task or asset, and `owner_id` the id of that task instance or asset.

@@ -10,10 +10,17 @@ from headwater.rules.lint.project import Project
 
 
 def lint(
-    dags: Sequence[DagDefinition], sources: Mapping[str, str], whole: bool, now: datetime
+    dags: Sequence[DagDefinition],
+    sources: Mapping[str, str],
+    whole: bool,
+    now: datetime,
+    followed: Sequence[str] = (),
 ) -> list[Finding]:
-    """`sources` is each file's text. Unless the project is `whole`, a producer may be elsewhere."""
-    project = Project(dags, sources, whole)
+    """`sources` is each file's text. Unless the project is `whole`, a producer may be elsewhere.
+
+    `followed` is what the watchers of peers bring: URIs, and beginnings of URIs with a `*`.
+    """
+    project = Project(dags, sources, whole, followed)
     found = [
         *wiring.unproduced(project),
         *wiring.cycles(project),

@@ -6,17 +6,25 @@ from collections.abc import Mapping, Sequence
 from headwater.model.assets import AssetPointer, ByName, ByUri
 from headwater.model.definitions import DagDefinition, TriggerLink
 from headwater.rules.conditions import inputs_of
+from headwater.rules.crossings import is_covered
 
 
 class Project:
     def __init__(
-        self, dags: Sequence[DagDefinition], sources: Mapping[str, str], whole: bool
+        self,
+        dags: Sequence[DagDefinition],
+        sources: Mapping[str, str],
+        whole: bool,
+        followed: Sequence[str] = (),
     ) -> None:
         self.dags = {dag.dag_id: dag for dag in dags}
         self.sources, self.whole = sources, whole
         declared = [asset for dag in dags for asset in dag.assets]
         self._uris = {asset.name: asset.uri for asset in sorted(declared, key=lambda a: a.named)}
         self.from_outside = {ByUri(a.uri) for a in declared if a.watchers or a.policy.external}
+        self.followed = {a.uri for a in declared if is_covered(a.uri, followed)}
+        self.followed |= {uri for uri in followed if not uri.endswith("*")}
+        self.from_outside |= set(map(ByUri, self.followed))
         self.triggered = {
             task.link.dag_id
             for dag in dags

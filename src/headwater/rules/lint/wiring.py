@@ -18,6 +18,7 @@ _MOST_CYCLES = 20
 
 def unproduced(project: Project) -> Iterator[Finding]:
     made = [pointer.value for pointer in project.producers if isinstance(pointer, ByUri)]
+    made += project.followed
     names = [asset.name for dag in project.dags.values() for asset in dag.assets]
     aliasing = [
         project.sources.get(dag.file, "")
