@@ -19,7 +19,7 @@ OPEN = {
     "/auth/token",
     "/auth/link",
     "/login",
-    "/static/{name:path}",
+    "/static/{name}",
 }
 LET_IN = {
     Role.POSTER: {"poster", "operator", "admin"},
