@@ -12,7 +12,7 @@ import threading
 from contextlib import closing
 
 import uvicorn
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 
 from headwater.api.application import create_application
 from headwater.app.json_logs import log_as_json
@@ -20,14 +20,17 @@ from headwater.app.stores import open_store
 from headwater.model.base import decode
 from headwater.model.settings import Settings
 from headwater.store.database import Database
-
-PAGES: tuple[APIRouter, ...] = ()
+from headwater.web.routers import PAGES
+from headwater.web.site import Site
+from headwater.web.visits import error_page
 
 _GRACE_SECONDS = 2
 
 
 def application_for(database: Database, settings: Settings) -> FastAPI:
-    return create_application(database, settings, PAGES)
+    app = create_application(database, settings, PAGES, error_page)
+    app.state.site = Site(database, settings)
+    return app
 
 
 def server_config(app: FastAPI, settings: Settings) -> uvicorn.Config:
@@ -51,7 +54,9 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     if settings.log_format == "json":
         log_as_json()
     with closing(open_store(settings)) as database:
-        server = uvicorn.Server(server_config(application_for(database, settings), settings))
+        app = application_for(database, settings)
+        server = uvicorn.Server(server_config(app, settings))
+        app.state.site.signal.is_stopping = lambda: server.should_exit
         threading.Thread(target=_stop_at_end_of_input, args=(server,), daemon=True).start()
         server.run([listener])
 

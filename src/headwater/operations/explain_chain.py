@@ -25,12 +25,12 @@ NO_SCHEDULER = Cause(
     "no_scheduler", "no scheduler is running on this store", fix="`headwater up DAGS` starts one"
 )
 
-_PASSING = frozenset(
+PASSING = frozenset(
     {"starting", "running", "not_due", "debounce", "deadline", "retry_delay", "reschedule"}
     | {"sensor", "deferred", "not_before", "backfill_turn", "routing"}
 )
 """What ends by itself, provided that a scheduler runs."""
-_HARMLESS = frozenset({"success", "external", "no_schedule", "clock_finished"})
+HARMLESS = frozenset({"success", "external", "no_schedule", "clock_finished"})
 
 
 class _Answered(NamedTuple):
@@ -48,7 +48,7 @@ def chain_of(scene: Scene, first: Sequence[Answer]) -> tuple[Cause, ...]:
         if isinstance(item, _Answered):
             open_.remove(item.question)
         elif isinstance(item, Because):
-            stalled = not item.further and item.cause.code in _PASSING and not scene.scheduler
+            stalled = not item.further and item.cause.code in PASSING and not scene.scheduler
             further = [Because(NO_SCHEDULER)] if stalled else item.further
             causes.append(replace(item.cause, depth=depth, is_root=not further))
             stack += [(each, depth + 1) for each in reversed(further)]
@@ -68,7 +68,7 @@ def root_of(causes: Iterable[Cause]) -> Cause | None:
     """What most needs a person."""
 
     def calmness(cause: Cause) -> int:
-        if cause.code in _PASSING or cause.code in _HARMLESS:
+        if cause.code in PASSING or cause.code in HARMLESS:
             return 3
         return {"cycle": 2, NO_SCHEDULER.code: 1}.get(cause.code, 0)
 

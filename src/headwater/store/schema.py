@@ -247,6 +247,7 @@ asset_event = Table(
     _required("warnings", Encoded(tuple[str, ...])),
     Index("asset_event_asset", "asset_id", "id"),
     Index("asset_event_partition", "asset_id", "partition_key", "id"),
+    Index("asset_event_day", "asset_id", "data_date", "id"),
     Index("asset_event_source", "source_dag_run_id"),
     Index("asset_event_sender", "source_dag_id", "id"),
     Index("asset_event_time", "timestamp"),

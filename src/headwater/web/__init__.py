@@ -1,0 +1,1 @@
+"""The web pages: each turns a request into operations, and shows the result."""
