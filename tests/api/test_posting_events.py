@@ -90,15 +90,16 @@ def test_a_malformed_body_is_refused_and_records_nothing(client):
         return f'{{"dataset_uri": "{URI}", "extra": {text}}}'
 
     complaints = {
-        "": "not JSON",
+        "": "body: Field required",
+        "{": "not JSON",
         b"\xff\xff\xff": "not valid Unicode",
         "[]": "must be a JSON object",
-        "{}": "needs dataset_uri",
-        '{"dataset_uri": 1}': "needs dataset_uri",
+        "{}": "dataset_uri: Field required",
+        '{"dataset_uri": 1}': "dataset_uri: Input should be a valid string",
         '{"dataset_url": "x"}': "Did you mean 'dataset_uri'?",
         '{"dataset_uri": "a\\u0000"}': "NUL",
         '{"dataset_uri": "airflow://x"}': "airflow",
-        with_extra("[]"): "extra must be a JSON object",
+        with_extra("[]"): "extra: Input should be a valid dictionary",
         with_extra('{"n": 1e999}'): "JSON does not have",
         with_extra('{"s": "\\ud800"}'): "not valid Unicode",
         with_extra('{"a":' * 101 + "1" + "}" * 101): "nested deeper",

@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
+from fastapi.routing import iter_route_contexts
 
 from headwater.api.access import Viewer
 from headwater.api.own.answers import ANSWER
-from headwater.api.routing import Document, Json, StrictRouter
+from headwater.api.routing import Document, Json, StrictRouter, tables_of
 
 _DESCRIBED = ("/api/", "/auth/token")
 _LOGINS = {scheme: {"type": "http", "scheme": scheme} for scheme in ("bearer", "basic")}
@@ -32,6 +33,10 @@ def _document(app: FastAPI) -> Document:
         title=app.title, version=version("headwater"), summary=_SUMMARY, routes=app.routes
     )
     paths = {path: item for path, item in document["paths"].items() if path.startswith(_DESCRIBED)}
+    for route in iter_route_contexts(app.routes):
+        for method in route.methods or () if route.path_format in paths else ():
+            for table in tables_of(route.dependant):
+                table.describe(paths[route.path_format][method.lower()])
     components = document["components"] | {"securitySchemes": _LOGINS}
     components["schemas"] |= _describe_answers([o for i in paths.values() for o in i.values()])
     security: list[Document] = [{scheme: []} for scheme in _LOGINS]

@@ -1,10 +1,12 @@
 """What the routers of the REST API share: strict queries, and JSON answers."""
 
+from abc import ABC, abstractmethod
 from http import HTTPStatus
 from typing import Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.dependencies.models import Dependant
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
@@ -38,6 +40,21 @@ def not_supported(place: str, name: str, supported: list[str]) -> RequestValidat
     return not_valid(place, name[:100], f"Headwater does not support this parameter here. {fix}")
 
 
+class ParameterTable(ABC):
+    """A dependency that reads its own parameters. FastAPI would build each of them at start-up."""
+
+    @abstractmethod
+    def query_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def describe(self, operation: Document) -> None:
+        """Add them to the route's part of the OpenAPI document."""
+
+
+def tables_of(dependant: Dependant) -> list[ParameterTable]:
+    return [each.call for each in dependant.dependencies if isinstance(each.call, ParameterTable)]
+
+
 class StrictRouter(APIRouter):
     """Its routes refuse a query parameter that they would not act on."""
 
@@ -48,7 +65,7 @@ class StrictRouter(APIRouter):
 async def _refuse_unknown(request: Request) -> None:
     route: APIRoute = request.scope["route"]
     known = [field.alias for field in route.dependant.query_params]
-    known += [each["name"] for each in (route.openapi_extra or {}).get("parameters", ())]
+    known += [name for table in tables_of(route.dependant) for name in table.query_names()]
     for name in request.query_params:
         if name not in known:
             raise not_supported("query", name, known)

@@ -18,7 +18,6 @@ from headwater.model.errors import HeadwaterError
 from headwater.operations.feed import Stretch, read_feed
 from headwater.store.database import Database
 
-# A login is checked when a stream opens, so a revoked one is good for this long at most.
 MAX_STREAM_SECONDS = 300
 _POLL_SECONDS = 0.1
 _KEEP_ALIVE_SECONDS = 15
