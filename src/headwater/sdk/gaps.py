@@ -52,9 +52,9 @@ class StandIn(type):
         return cls(name.rpartition(".")[2], (), {"_name": name, "_gap": gap})
 
     def __call__(cls, *args: object, **kwargs: object) -> "StandIn":
-        if cls._gap is ORM and cls.__name__ in _COLUMN_EXPRESSIONS:
-            return cls
-        cls._gap.refuse(cls._name)
+        if cls._gap is not ORM or cls.__name__ not in _COLUMN_EXPRESSIONS:
+            cls._gap.refuse(cls._name)
+        return cls
 
     def __getattr__(cls, attribute: str) -> "StandIn":
         if attribute.startswith("_"):
