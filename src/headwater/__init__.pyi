@@ -35,7 +35,7 @@ from headwater.sdk.hooks.base import BaseHook
 from headwater.sdk.links import BaseOperatorLink
 from headwater.sdk.loops import LoopDecision
 from headwater.sdk.mapping import MappedOperator
-from headwater.sdk.metadata import Metadata
+from headwater.sdk.metadata import Metadata, file_version
 from headwater.sdk.notifiers import BaseNotifier
 from headwater.sdk.operator import BaseAsyncOperator, BaseOperator
 from headwater.sdk.operators.bash import BashOperator
@@ -130,6 +130,7 @@ from headwater.sdk.triggers.file import DirectoryFileDeleteTrigger, FileDeleteTr
 from headwater.sdk.triggers.temporal import DateTimeTrigger, TimeDeltaTrigger
 from headwater.sdk.triggers.testing import FailureTrigger, SuccessTrigger
 from headwater.sdk.variables import Variable
+from headwater.sdk.when import When
 from headwater.sdk.wiring import chain, chain_linear, cross_downstream
 from headwater.sdk.xcom_arg import XComArg
 
@@ -273,6 +274,7 @@ __all__ = [
     "WaitSensor",
     "WeekWindow",
     "WeightRule",
+    "When",
     "Window",
     "WorkflowTrigger",
     "XComArg",
@@ -284,6 +286,7 @@ __all__ = [
     "cross_downstream",
     "dag",
     "deadline_reference",
+    "file_version",
     "get_current_context",
     "get_parsing_context",
     "literal",
