@@ -71,6 +71,8 @@ class Airflow:
             "AIRFLOW_HOME": str(self.project / "airflow-home"),
             "AIRFLOW__CORE__DAGS_FOLDER": str(self.project / "dags"),
             "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+            # Airflow 2 makes this Connection by itself; on 3 the FileSensor example needs it set.
+            "AIRFLOW_CONN_FS_DEFAULT": '{"conn_type": "fs", "extra": {"path": "/"}}',
             "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "600",
             "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
         }
