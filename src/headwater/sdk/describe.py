@@ -23,12 +23,12 @@ from headwater.rules.params import resolve_params
 from headwater.sdk import findings, schedules
 from headwater.sdk.assets import Asset, report_outlet_extra
 from headwater.sdk.dag import DAG
-from headwater.sdk.describe_tasks import COUNTLESS, assets_among, describe_tasks, reachable, text_of
+from headwater.sdk.describe_tasks import COUNTLESS, assets_among, describe_tasks, text_of
 from headwater.sdk.exceptions import AirflowDagInconsistent
 from headwater.sdk.findings import line_in
 from headwater.sdk.groups import LoopTaskGroup, MappedTaskGroup, TaskGroup
 from headwater.sdk.ignored import report_ignored
-from headwater.sdk.operator_fields import as_moment
+from headwater.sdk.operator_fields import as_moment, reachable
 from headwater.sdk.params import Param
 from headwater.sdk.resolving import NOTSET
 

@@ -22,6 +22,9 @@ from headwater.sdk.weights import priorities
 
 T = TypeVar("T")
 
+COUNTLESS = 10**9
+"""Stands for any larger count, such as `sys.maxsize`, which a column could not hold."""
+
 _BEHAVIOUR = frozenset({"execute", "pre_execute", "post_execute"})
 
 
@@ -99,13 +102,14 @@ def _link(task: BaseOperator) -> SensorLink | TriggerLink | None:
 
 def _retries(task: BaseOperator) -> Retries:
     delay = task.retry_delay or timedelta()
+    count = max(min(task.retries, COUNTLESS), 0)
     factor = task.retry_exponential_backoff
     if not factor:
         # As in Airflow, the longest delay only limits back-off.
-        return Retries(task.retries, delay)
+        return Retries(count, delay)
     longest = timedelta(seconds=configured.number("core", "max_task_retry_delay", 86_400))
     backoff = 2.0 if factor is True or task.dag.dialect is Dialect.V2 else float(factor)
-    return Retries(task.retries, delay, backoff, min(task.max_retry_delay or longest, longest))
+    return Retries(count, delay, backoff, min(task.max_retry_delay or longest, longest))
 
 
 def _ignores_first_depends_on_past(task: BaseOperator) -> bool:

@@ -16,6 +16,7 @@ CALLBACKS = (
     "on_skipped_callback",
 )
 
+_FOR_EVER = timedelta(days=36_500)
 _FORMER_RULES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_one_success"}
 
 
@@ -47,10 +48,15 @@ def _span(value: object) -> timedelta | None:
     return timedelta(seconds=value)
 
 
+def reachable(timeout: timedelta | None) -> timedelta | None:
+    """One such as `timedelta.max` is no limit, and cannot be added to a date."""
+    return None if isinstance(timeout, timedelta) and timeout >= _FOR_EVER else timeout
+
+
 def _timeout(value: object) -> timedelta | None:
     if not (value is None or isinstance(value, timedelta)):
         raise ValueError("use a timedelta")
-    return value
+    return reachable(value)
 
 
 def _whole(value: Any) -> int:
