@@ -20,6 +20,7 @@ from headwater.model.notices import Loaded, Removed
 from headwater.project.discovery import SUFFIXES, Discovery
 from headwater.project.settings import SETTINGS_FILE
 from headwater.project.watching import FolderWatch
+from headwater.rules.catalog import without_imported
 from headwater.rules.ignore_rules import IGNORE_FILE
 from headwater.rules.sections import apply_sections
 from headwater.system.stamps import is_litter, stamp_of
@@ -87,7 +88,12 @@ class DagFiles:
         """Tell of an import's result, if it is news, and see to when the next one is due."""
         name = result.code.file
         file = self._files.get(name)
-        if file is None or (file.digest is not None and self._has_gone(result)):
+        if file is None:
+            return
+        if file.digest is not None and self._has_gone(result):
+            if self._watch is None:
+                # No scan will come to notice it.
+                self._remove(name)
             return
         file.inputs, file.load = result.inputs, result.load
         if self._tell(file):
@@ -113,7 +119,7 @@ class DagFiles:
         """Gives whether there was news."""
         if file.load is None:
             return False
-        load = apply_sections(file.load, self._sections.sections)
+        load = apply_sections(without_imported(file.load, self._files), self._sections.sections)
         before, file.digest = file.digest, hashlib.blake2b(encode(load)).digest()
         if file.digest != before:
             self._site.tell(Loaded(load))
@@ -212,6 +218,7 @@ class DagFiles:
         self._next_refresh = self._site.reactor.after(seconds, self._refresh)
 
     def _reconcile(self, present: Collection[str], now: float) -> None:
+        known = set(self._files)
         for name in present:
             if name not in self._files:
                 self._files[name] = _File()
@@ -225,6 +232,10 @@ class DagFiles:
                 self._refresh_within(_REMOVAL_SECONDS)
             else:
                 self._remove(name)
+        if changed := known ^ self._files.keys():
+            for file in self._files.values():
+                if file.load and not changed.isdisjoint(file.load.imported.values()):
+                    self._tell(file)
 
     def _remove(self, name: str) -> None:
         file = self._files.pop(name)

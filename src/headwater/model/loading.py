@@ -23,5 +23,7 @@ class FileLoad(Variant, frozen=True):
     fork_safe: bool = True
     options: dict[str, DagOptions] = {}  # noqa: RUF012
     """By DAG id: what the file gives, until `rules.sections` has resolved it into `dags`."""
+    imported: dict[str, str] = {}  # noqa: RUF012
+    """By DAG id: the other file that made the whole DAG, as this one imported it."""
     unused_assets: tuple[AssetDefinition, ...] = ()
     """Those with a policy that the import made, and that none of its DAGs names."""

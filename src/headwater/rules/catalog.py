@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from headwater.model.assets import AssetDefinition
 from headwater.model.definitions import DagDefinition
 from headwater.model.findings import Finding, LoadError
+from headwater.model.loading import FileLoad
 
 _Declaration = tuple[DagDefinition, AssetDefinition]
 
@@ -13,6 +16,19 @@ _Declaration = tuple[DagDefinition, AssetDefinition]
 def owner_of(claimants: Collection[str], incumbent: str | None) -> str | None:
     """Of the files that define one DAG id, the one that counts. A newcomer never displaces."""
     return incumbent if incumbent in claimants else min(claimants, default=None)
+
+
+def without_imported(load: FileLoad, files: Collection[str]) -> FileLoad:
+    """A DAG file that imports another, say for its assets, does not define that one's DAGs."""
+    theirs = {dag_id for dag_id, file in load.imported.items() if file in files}
+    if not theirs:
+        return load
+    return replace(
+        load,
+        dags=tuple(each for each in load.dags if each.dag_id not in theirs),
+        findings=tuple(each for each in load.findings if each.dag_id not in theirs),
+        options={dag_id: each for dag_id, each in load.options.items() if dag_id not in theirs},
+    )
 
 
 def duplicate_error(definition: DagDefinition, owner: str) -> LoadError:

@@ -62,6 +62,7 @@ def load_file(file: str, settings: RunnerSettings, source: str | None = None) ->
         source=loading.source or "",
         opened=tuple(stamps),
         used_network=footprint.used_network,
+        imported=loading.imported(),
         unused_assets=loading.unused_assets,
         options={name: o for name, dag in loading.dags.items() if (o := dag.when_options) != _NONE},
     )
@@ -97,6 +98,14 @@ class _Loading:
     def findings(self) -> tuple[Finding, ...]:
         noted = [*self._findings, *findings.take()]
         return tuple(dict.fromkeys(replace(each, file=self._shown(each.file)) for each in noted))
+
+    def imported(self) -> dict[str, str]:
+        return {
+            dag_id: self._shown(home)
+            for dag_id, dag in self.dags.items()
+            if (home := dag._made_in) not in (None, self.path)
+            and all(any(place.file == home for place in task._trail) for task in dag.tasks)
+        }
 
     def _choose(
         self, evidence: dialects.Evidence, stored: Dialect | None

@@ -19,7 +19,7 @@ from headwater.rules.option_values import naming
 from headwater.sdk import configured, registry, schedules, templating, timezone, validation
 from headwater.sdk.dag_history import DagHistory
 from headwater.sdk.deadlines import supported_alerts
-from headwater.sdk.findings import author_trail
+from headwater.sdk.findings import author_trail, running_module
 from headwater.sdk.ids import checked_id, unknown_arguments
 from headwater.sdk.logs import LoggingMixin
 from headwater.sdk.operator_fields import as_list, as_moment
@@ -97,7 +97,7 @@ class DAG(TaskGraph, DagHistory, LoggingMixin):
     ) -> None:
         self.dag_id = checked_id("DAG", dag_id)
         self._keep_without_effect(others)
-        self._trail = author_trail()
+        self._trail, self._made_in = author_trail(), running_module()
         self.fileloc = full_filepath or (self._trail[0].file if self._trail else None) or ""
         self.description = description
         self.schedule_argument = self._one_schedule(schedule, schedule_interval, timetable)

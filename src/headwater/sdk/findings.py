@@ -30,6 +30,17 @@ def author_trail() -> tuple[Place, ...]:
     return tuple(trail)
 
 
+def running_module() -> str | None:
+    """The path of the author's file whose top level is being run, the innermost if they nest."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        code = frame.f_code
+        if code.co_name == "<module>" and not code.co_filename.startswith(_LIBRARIES):
+            return code.co_filename
+        frame = frame.f_back
+    return None
+
+
 def author_place() -> Place:
     return next(iter(author_trail()), Place())
 
