@@ -12,7 +12,7 @@ from headwater.app.stores import open_store
 from headwater.executors.protocol import Executor
 from headwater.model.definitions import DEFAULT_POOL
 from headwater.model.errors import HeadwaterError, NotFoundError
-from headwater.model.happenings import Happening, RunStarted, Trouble
+from headwater.model.happenings import EventRecorded, Happening, RunStarted, Trouble
 from headwater.model.queries import AnyQuery, TriggerRun
 from headwater.model.runs import Pool, Run, TaskInstance
 from headwater.model.settings import Settings
@@ -40,6 +40,7 @@ class Rehearsal:
         self._executor, self._lender, self._stops = executor, lender, stops
         self._listener = listener
         self._started: Counter[str] = Counter()
+        self._has_events = False
         self._database = open_store(settings, create=True, durable=False)
         self._scheduler = Scheduler(
             settings, self._database, executor, self._answer, self._hear, unattended=False
@@ -55,7 +56,7 @@ class Rehearsal:
         self._provide_pools()
         self._trigger(request)
         self._step()
-        while not self._scheduler.is_idle:
+        while not self._scheduler.is_idle or self._awaits_a_listener():
             self._refuse_to_hang()
             self._step()
         with self._database.read() as tx:
@@ -68,6 +69,7 @@ class Rehearsal:
     def _hear(self, happening: Happening) -> None:
         if isinstance(happening, RunStarted):
             self._started[happening.run.dag_id] += 1
+        self._has_events |= isinstance(happening, EventRecorded)
         self._listener(happening)
 
     def _step(self) -> None:
@@ -79,6 +81,10 @@ class Rehearsal:
         """A slow file is waited for only if it may be the one that defines the DAG."""
         with self._database.read() as tx:
             return dags.get_dag(tx, dag_id) is not None or self._executor.is_settled(float("inf"))
+
+    def _awaits_a_listener(self) -> bool:
+        """A file that is still importing may define a consumer of what has been recorded."""
+        return self._has_events and not self._executor.is_settled(float("inf"))
 
     def _provide_pools(self) -> None:
         pools = {pool.name: pool for pool in self._lender.pools()}
