@@ -7,6 +7,7 @@ import secrets
 import socket
 import sys
 import tempfile
+import time
 from typing import Any, Protocol, cast
 
 from headwater.model.errors import ConflictError, UnavailableError
@@ -14,6 +15,7 @@ from headwater.store import bells, leases
 from headwater.store.database import Database
 
 _SEAT_LOCK = 0x48575F53
+_HAND_OVER_SECONDS = 1.0
 
 
 class Seat(Protocol):
@@ -86,14 +88,23 @@ class _PostgresSeat:
         with database.outages():
             self._connection = database.engine.connect()
             self._connection.detach()
-            lock = self._connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({_SEAT_LOCK})")
-            if not lock.scalar():
+            if not self._lock():
                 self._connection.close()
                 raise _taken(database)
             self._connection.exec_driver_sql(f"LISTEN {bells.CHANNEL}")
             self._connection.commit()
         self._driver = cast(Any, self._connection.connection.dbapi_connection)
         self._descriptor: int = self._driver.fileno()
+
+    def _lock(self) -> bool:
+        """The server frees it a moment after its holder has gone, not as it goes."""
+        deadline = time.monotonic() + _HAND_OVER_SECONDS
+        query = f"SELECT pg_try_advisory_lock({_SEAT_LOCK})"
+        while not self._connection.exec_driver_sql(query).scalar():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+        return True
 
     def fileno(self) -> int:
         return self._descriptor
