@@ -11,6 +11,7 @@ from headwater.api.route_roles import route_roles
 from headwater.model.access import Role
 from headwater.model.limits import MAX_BODY_BYTES, MAX_BODY_VALUES
 from tests.support.callers import site_in
+from tests.support.stocked import invoke
 
 OPEN = {
     "/health",
@@ -82,6 +83,23 @@ def test_each_route_lets_in_exactly_its_roles(site):
                 assert code == 403, (name, method, path)
         walked += 1
     assert walked > 1
+
+
+def test_no_route_returns_a_secret(site):
+    uri = "postgres://me:hush-hush@db/shop?api_key=hush-hush"
+    invoke("connections", "add", "api_key", "--conn-uri", uri)
+    invoke("variables", "set", "api_key", "hush-hush")
+    admin, named_it = site.bearers["admin"], 0
+    secrets = ("hush-hush", "$argon2", admin["Authorization"].split()[1])
+    for _, method, path in calls(site, "api_key"):
+        if method == "GET":
+            query = "?key=api_key&conn_id=api_key&username=admin" if "/edit" in path else ""
+            with site.client.stream(method, path + query, headers=admin) as response:
+                is_stream = "event-stream" in response.headers.get("content-type", "")
+                text = "" if is_stream else response.read().decode()
+            assert not any(secret in text for secret in secrets), path
+            named_it += response.status_code == 200 and "api_key" in text
+    assert named_it >= 8
 
 
 def test_every_change_by_cookie_needs_the_csrf_token(site):

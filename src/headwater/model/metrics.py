@@ -26,7 +26,7 @@ class Backlog(Record, frozen=True):
     oldest: datetime | None
 
 
-class PoolUse(Record, frozen=True):
+class PoolLoad(Record, frozen=True):
     name: str
     slots: int
     used: int
@@ -41,7 +41,7 @@ class Metrics(Record, frozen=True):
     events: int
     backlogs: tuple[Backlog, ...]
     freshness: dict[str, Freshness]
-    pools: tuple[PoolUse, ...]
+    pools: tuple[PoolLoad, ...]
     runs_by_state: dict[str, int]
     tasks_by_state: dict[str, int]
     dags_by_status: dict[str, int]

@@ -2,19 +2,10 @@
 
 import sqlalchemy as sa
 
-from headwater.model.base import Record
 from headwater.model.metrics import Backlog
 from headwater.model.states import RunState, TaskState
 from headwater.store.database import Transaction
 from headwater.store.schema import asset_event, asset_link, dag, dag_run, delivery, task_instance
-
-
-class TaskCount(Record, frozen=True):
-    version_id: int
-    task_id: str
-    pool: str
-    state: TaskState
-    count: int
 
 
 def count_events(tx: Transaction) -> int:
@@ -41,16 +32,11 @@ def count_unfinished_runs(tx: Transaction) -> dict[str, int]:
     return dict.fromkeys(states, 0) | found
 
 
-def count_tasks_of_running_runs(tx: Transaction, states: list[TaskState]) -> list[TaskCount]:
-    task = task_instance.c
-    kind = (dag_run.c.version_id, task.task_id, task.pool, task.state)
-    query = (
-        sa.select(*kind, sa.func.count())
-        .select_from(dag_run.join(task_instance))
-        .where(dag_run.c.state == RunState.RUNNING.value, task.state.in_(states))
-        .group_by(*kind)
-    )
-    return [TaskCount(v, t, p, TaskState(state), n) for v, t, p, state, n in tx.execute(query)]
+def count_tasks_of_running_runs(tx: Transaction, states: list[TaskState]) -> dict[str, int]:
+    state, names = task_instance.c.state, [each.value for each in states]
+    query = sa.select(state, sa.func.count()).select_from(dag_run.join(task_instance))
+    query = query.where(dag_run.c.state == RunState.RUNNING.value, state.in_(names))
+    return dict.fromkeys(names, 0) | dict(tx.execute(query.group_by(state)).all())
 
 
 def count_dags(tx: Transaction) -> dict[str, int]:
