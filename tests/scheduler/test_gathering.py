@@ -132,6 +132,19 @@ def test_a_day_waits_for_its_own_inputs(play):
     assert shop.dropped("matched") == {"the DAG matches on data_date, and the event has none": 1}
 
 
+def test_a_correction_is_not_overtaken_by_the_run_that_it_corrects(play):
+    shop = play(dag("matched", When(a & b, match="data_date")))
+    shop.simulation.stage.add_cue(Cue("matched", takes=timedelta(hours=1)))
+    shop.send("a4 b4 a4' b4' a5 b5")
+    assert shop.batches("matched") == ["a4 b4", "a5 b5"]
+    why = explain_dag(shop.database, "matched", shop.simulation.now, data_date=date(2024, 3, 4))
+    assert "for data_date 2024-03-04, it waits for its earlier run to end" in why.reason.lower()
+    assert why.causes[0].code == "earlier_run"
+    shop.wait("1h")
+    assert shop.batches("matched")[2:] == ["a4' b4'"]
+    assert shop.starts("matched")[2] == "04 01:02:00"
+
+
 def test_a_value_of_extra_matches_however_it_was_encoded(play):
     shop = play(dag("d", When(a & b, match="extra.shop.id")))
     for asset, extra in [("a", {"shop": {"id": 7}}), ("a", {"shop": 7}), ("b", {"shop.id": "7"})]:

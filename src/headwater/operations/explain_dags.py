@@ -103,6 +103,11 @@ def _awaited(scene: Scene, known: KnownDag, stock: Stock, sought: Sought) -> Ite
             yield _missing(scene, dag_id, pointer, sought)
     for group in groups[-_GROUPS_FOLLOWED:]:
         value = sought if group.key is None else _as_sought(schedule, group.key)
+        if group.behind is not None:
+            text = f"{dag_id} runs again{for_value(value)} when its earlier run has ended"
+            held = Cause("earlier_run", text, dag_id=dag_id, value=value_of(value))
+            yield Because(held, [WhyRun(dag_id, group.behind)])
+            continue
         for pointer in group.evaluation.missing:
             keys = gathering.missing_keys(_deliveries_of(group, pointer))
             yield _missing(scene, dag_id, pointer, keys[0] if keys else value)

@@ -31,6 +31,8 @@ class Stock(Record, frozen=True):
     """The inputs that the latest run went without."""
     round_ends: datetime | None = None
     """The cron deadline by which a run is owed, if values are not matched."""
+    running: Mapping[str, int] = {}
+    """By matched value, the id of its running run."""
 
 
 class Batch(Record, frozen=True):
@@ -69,6 +71,8 @@ class Group(Record, frozen=True):
     evaluation: Evaluation
     goes_at: datetime | None
     """When it goes if nothing more comes; None for never."""
+    behind: int | None = None
+    """The id of the run that a correction waits for, which could otherwise overwrite its work."""
 
 
 def pointers_of(event: Event) -> tuple[AssetPointer, ...]:
@@ -117,8 +121,9 @@ def _group(
     options, moments = schedule.gathering, [_deadline(schedule, stock, deliveries)]
     if deliveries and (evaluation.met or (taken and options.wait_until is not None)):
         moments.append(_burst_end(condition, options, deliveries, besides))
-    goes_at = min(filter(None, moments), default=None)
-    return Group(key, tuple(deliveries), carried, besides, evaluation, goes_at)
+    behind = None if key is None else stock.running.get(key)
+    goes_at = min(filter(None, moments), default=None) if behind is None else None
+    return Group(key, tuple(deliveries), carried, besides, evaluation, goes_at, behind)
 
 
 def _come(deliveries: Iterable[Delivery]) -> set[AssetPointer]:

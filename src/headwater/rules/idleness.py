@@ -65,6 +65,8 @@ def _awaited(schedule: Schedule, stock: Stock, groups: Sequence[Group]) -> str:
 
 
 def _needed(group: Group) -> str:
+    if group.behind is not None:
+        return "its earlier run to end"
     until = f" until {group.goes_at.isoformat('T', 'seconds')}" if group.goes_at else ""
     rest = group.evaluation.remainder
     if rest is None:

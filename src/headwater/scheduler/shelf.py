@@ -52,6 +52,6 @@ def _is_held(schedule: Schedule, burst: Group, newcomers: int, now: datetime) ->
 def put_back(turn: Turn, dag_id: str, groups: Sequence[Group]) -> list[Group]:
     """Gives them oldest first. A correction rests on earlier runs too, so it is not kept."""
     turn.board.shelves[dag_id] = [
-        group for group in groups if group.deliveries and not group.carried
+        group for group in groups if group.deliveries and not (group.carried or group.behind)
     ]
     return sorted(groups, key=lambda group: group.deliveries[0].id if group.deliveries else 0)

@@ -21,10 +21,12 @@ def take_stock(tx: Transaction, dag: Dag, schedule: Schedule, pending: Sequence[
     )
     values = [key for key in keys if key is not None] if options.match else []
     timed = not is_keyed(schedule) and isinstance(options.wait_until, timedelta)
+    taken = deliveries.newest_taken(tx, dag.dag_id, values)
     return Stock(
         pending,
-        deliveries.newest_taken(tx, dag.dag_id, values),
+        taken,
         lulls.list_lulls(tx, dag.dag_id, {None, *keys}) if options.count_skips else (),
         runs.last_missing_assets(tx, dag.dag_id) if timed and pending else (),
         dag.round_ends,
+        runs.running_values(tx, dag.dag_id) if taken else {},
     )

@@ -137,6 +137,12 @@ def queued_runs(
     return [run_from(row) for row in tx.execute(query.order_by(*order).limit(limit))]
 
 
+def running_values(tx: Transaction, dag_id: str) -> dict[str, int]:
+    """By matched value, the id of its running run."""
+    query = sa.select(_C.match_value, _C.id).where(_C.state == "running", _C.dag_id == dag_id)
+    return {value: dag_run_id for value, dag_run_id in tx.execute(query) if value is not None}
+
+
 def last_missing_assets(tx: Transaction, dag_id: str) -> tuple[str, ...]:
     """What the latest run that events started went without."""
     kinds = [RunType.ASSET_TRIGGERED.value, RunType.DATASET_TRIGGERED.value]
