@@ -55,6 +55,7 @@ def test_a_user_emits_advances_and_asserts(project, headwater):
     assert [event.extra for event in mail.events] == [{}, {"rows": 3}]
     assert mail.state == play.runs("archive")[0].state == "success"
     assert mail.end_date == play.runs("archive")[0].end_date
+    assert play.runs("archive")[0].data_date == date(2029, 12, 31)
 
     play.pause("mail")
     play.advance_to("2030-01-02 12:00")
@@ -66,8 +67,19 @@ def test_a_user_emits_advances_and_asserts(project, headwater):
         play.skip("shop.laod")
 
 
+def test_an_emitted_event_is_read_as_a_posted_one_is(project, headwater):
+    project.write("all.py", DAGS)
+    project.write("headwater.toml", '[assets."ads://costs"]\nfrom_extra = true\n')
+    play = headwater(project.dags)
+    event = play.emit("ads://costs", {"data_date": "2030-01-05", "version": "v"})
+    assert (event.data_date, event.version) == (date(2030, 1, 5), "v")
+    event = play.emit("ads://costs", data_date="2030-01-05T00:30+09:00", version=7)
+    assert (event.data_date, event.version) == (date(2030, 1, 5), "7")
+
+
 def test_simulate_prints_the_runs_and_what_is_left_waiting(project):
     project.write("all.py", DAGS)
+    project.write("headwater.toml", '[assets."shop://revenue"]\nfreshness = "26h"\n')
     flags = ["--from", "2030-01-01", "--for", "3d", "--fail", "shop@2030-01-01"]
     flags += ["--dated-event", "ads://costs", "30 6 * * *", "-1"]
     flags += ["--event", "ads://costs", "2030-01-03 23:00"]
@@ -83,6 +95,9 @@ def test_simulate_prints_the_runs_and_what_is_left_waiting(project):
     assert [(each["dag_id"], each["missing"]) for each in played["waiting"]] == [
         ("mail", ["shop://revenue/"])
     ]
+    late, back = (e["text"] for e in played["happenings"] if e["type"] == "FreshnessChanged")
+    assert "is late" in late
+    assert "has recovered" in back
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from headwater.app.borrowing import Lender
 from headwater.app.stage import Stage
 from headwater.app.stores import open_store
+from headwater.model.assets import ByUri
 from headwater.model.definitions import DEFAULT_POOL
 from headwater.model.errors import HeadwaterError, InvalidError
 from headwater.model.events import NewEvent
@@ -19,10 +20,12 @@ from headwater.model.loading import FileLoad
 from headwater.model.runs import Pool
 from headwater.model.settings import Settings
 from headwater.operations.answers import answer
+from headwater.operations.lookup import require_asset
 from headwater.rules import acting
 from headwater.rules.catching_up import last_tick_due_before
 from headwater.scheduler.loop import Scheduler
-from headwater.store import dags, events, pools
+from headwater.scheduler.outside_events import record_outside_event
+from headwater.store import dags, pools
 from headwater.store.nudges import Nudge, leave_nudge
 
 _TURNS_PER_INSTANT = 20_000
@@ -95,8 +98,11 @@ class Simulation:
                 )
 
     def post(self, new: NewEvent) -> EventRecorded:
+        """As a POST would, on an asset given by its URI or its name."""
         with self.database.write() as tx:
-            [recorded] = events.record_events(tx, [new], self.now)
+            asset = require_asset(tx, new.asset.value)
+            known = replace(new, asset=ByUri(asset.uri))
+            recorded, _ = record_outside_event(tx, asset, known, None, self.now)
             leave_nudge(tx, Nudge(event_id=recorded.event.id))
         return recorded
 

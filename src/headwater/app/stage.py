@@ -54,5 +54,7 @@ class Stage:
 
         # Real triggers never come in the same microsecond, which would make them one run.
         moment = now + takes + timedelta(microseconds=ticket)
-        request = TriggerRun(link.dag_id, logical_date=moment, by_operator=True)
+        request = TriggerRun(
+            link.dag_id, logical_date=moment, by_operator=True, data_dates=job.run.data_dates
+        )
         self.executor.ask(ticket, request, takes, go_on)

@@ -13,7 +13,7 @@ from headwater.model.errors import InvalidError
 from headwater.model.events import NewEvent
 from headwater.model.jobs import Outcome
 from headwater.operations.lookup import require_asset
-from headwater.rules.dates import read_moment
+from headwater.rules.dates import read_day, read_moment
 from headwater.rules.grids import CronGrid, check_cron
 from headwater.rules.option_values import read_duration
 
@@ -90,7 +90,7 @@ def _cue(who: str, now: datetime) -> Cue:
 
 
 def _day(text: str, now: datetime) -> date:
-    return read_moment(text, now).astimezone(now.tzinfo).date()
+    return read_day(text, now.date())
 
 
 def _data_date(text: str, moment: datetime, now: datetime) -> date:

@@ -23,7 +23,8 @@ from headwater.operations.explain import explain_dag
 from headwater.operations.trigger import trigger_run
 from headwater.project.layout import only_file
 from headwater.project.settings import load_settings
-from headwater.rules.dates import read_moment
+from headwater.rules.dates import read_day, read_moment
+from headwater.rules.event_details import read_version
 from headwater.rules.option_values import read_duration
 from headwater.store import deliveries, runs, tasks
 
@@ -90,17 +91,15 @@ class Player:
         extra: dict[str, Any] | None = None,
         *,
         data_date: date | str | None = None,
-        version: str | None = None,
+        version: str | int | None = None,
         partition_key: str | None = None,
     ) -> Event:
         """An event from outside, on an asset given by its URI or its name."""
-        with self._simulation.database.read() as tx:
-            uri = lookup.require_asset(tx, asset).uri
         new = NewEvent(
-            ByUri(uri),
+            ByUri(asset),
             extra=extra or {},
             data_date=_day(data_date),
-            version=version,
+            version=read_version(version),
             partition_key=partition_key,
         )
         event = self._simulation.post(new).event
@@ -143,10 +142,11 @@ class Player:
         *,
         on: date | str | None = None,
         extra: dict[str, Any] | None = None,
-        version: str | None = None,
+        version: str | int | None = None,
     ) -> None:
         """From now on the task succeeds, and its events carry this extra and version."""
-        cue = Cue(task, _day(on), outcome=Outcome.SUCCESS, extra=extra, version=version)
+        text = read_version(version)
+        cue = Cue(task, _day(on), outcome=Outcome.SUCCESS, extra=extra, version=text)
         self._simulation.stage.add_cue(cue)
 
     def runs(self, dag_id: str) -> list[PlayedRun]:
@@ -176,7 +176,8 @@ def _moment(value: Moment) -> datetime:
 
 
 def _day(value: date | str | None) -> date | None:
-    return None if value is None else _moment(value).date()
+    """A time counts as the day that it is written with, whatever its zone."""
+    return None if value is None else read_day(str(value), datetime.now(UTC).date())
 
 
 def _duration(value: Duration) -> timedelta:
