@@ -11,7 +11,7 @@ from headwater import DAG, Asset, BashOperator, TriggerDagRunOperator, When
 from headwater.cli.invocation import Invocation
 from headwater.operations.explain import explain_run
 from tests.support.history import dag, daily
-from tests.support.stocked import day
+from tests.support.stocked import day, invoke_json
 
 a, b, c, d = map(Asset, "abcd")
 DAY_1 = ("--run", "2024-03-01")
@@ -177,6 +177,20 @@ def test_a_backfill_cascades_by_data_date(history, flags, new_runs):
     assert played.runs("middle")[0].start_date >= played.runs("top")[1].end_date
 
 
+def test_a_suggested_command_names_the_store_but_not_its_password():
+    call = Invocation(None, "my home", "postgresql://me:se:cret@db/x", None)
+    assert call.on_this_store("c") == "c --home 'my home' --db 'postgresql://me:***@db/x'"
+
+
+def test_unpause_promises_no_run_for_kept_events_that_have_expired(history):
+    played = history(dag("consumer", When(a, on_pause="keep", expire_after="10m")))
+    played.pause("consumer")
+    played.post("a")
+    played.wait()
+    assert played.unpause("consumer").event_runs == 0
+    assert played.runs("consumer") == []
+
+
 def test_unpause_gives_the_command_that_replays_just_that_pause(history):
     """apache/airflow#49857"""
     played = history(dag("consumer", [a]))
@@ -188,7 +202,7 @@ def test_unpause_gives_the_command_that_replays_just_that_pause(history):
     text = played.text("dags", "unpause", "consumer")
     assert "The pause dropped 2 events" in text
     command = shlex.split(next(line for line in text.splitlines() if "replay" in line))[1:]
-    assert [each["id"] for each in played.command(*command, "--dry-run")["events"]] == sent
+    assert [each["id"] for each in invoke_json(*command, "--dry-run")["events"]] == sent
     played.wait()
     assert played.runs("consumer") == []
     assert [each["id"] for each in played.command(*command)["events"]] == sent

@@ -88,7 +88,7 @@ def _chosen(
         found = [dag.dag_id for name in names or ("",) for dag in matching_dags(tx, name)]
     dag_ids = list(dict.fromkeys(found))
     if by_pattern and call.will_ask(yes):
-        click.confirm(f"That matches {some_of(dag_ids, 20)}. Go on?", abort=True)
+        call.confirm(f"That matches {some_of(dag_ids, 20)}. Go on?")
     return dag_ids
 
 
@@ -125,26 +125,31 @@ def unpause(
             for plan in plans:
                 apply_unpause(tx, plan, call.now)
             call.warn_if_idle(tx, dag_ids[0])
-    call.out.document([_unpause_row(plan, dry_run) for plan in plans])
+    call.out.document([_unpause_row(call, plan, dry_run) for plan in plans])
     for plan in plans:
         verb = "Would unpause" if dry_run else "Unpaused" if plan.was_paused else "Was not paused:"
         call.out.say(f"{verb} {plan.dag.dag_id}. {_what_starts(plan, dry_run)}")
         if plan.dropped:
-            dropped, command = counted(plan.dropped.count, "event"), plan.dropped.command
+            dropped = counted(plan.dropped.count, "event")
+            command = call.on_this_store(plan.dropped.command)
             call.out.say(f"The pause dropped {dropped}. To send what was dropped:\n  {command}")
 
 
-def _unpause_row(plan: Unpausing, dry_run: bool) -> Row:
+def _runs_to_start(plan: Unpausing) -> int:
+    return (plan.clock_runs or 0) + plan.event_runs + plan.queued_runs
+
+
+def _unpause_row(call: Invocation, plan: Unpausing, dry_run: bool) -> Row:
     return {
         "dag_id": plan.dag.dag_id,
         "is_paused": dry_run and plan.was_paused,
-        "runs_to_start": (plan.clock_runs or 0) + plan.event_runs + plan.queued_runs,
+        "runs_to_start": _runs_to_start(plan),
         "clock_runs": plan.clock_runs,
         "first_logical_date": plan.first_date,
         "event_runs": plan.event_runs,
         "queued_runs": plan.queued_runs,
         "dropped_events": plan.dropped.count if plan.dropped else 0,
-        "replay_command": plan.dropped and plan.dropped.command,
+        "replay_command": plan.dropped and call.on_this_store(plan.dropped.command),
     }
 
 
@@ -158,7 +163,7 @@ def _what_starts(plan: Unpausing, dry_run: bool) -> str:
         parts.append(f"{plan.event_runs:,} for waiting events")
     if plan.queued_runs:
         parts.append(f"{plan.queued_runs:,} already queued")
-    total = counted(_unpause_row(plan, dry_run)["runs_to_start"], "run")
+    total = counted(_runs_to_start(plan), "run")
     if plan.clock_runs == MAX_COUNTED_TICKS:
         total = f"At least {total}"
     text = f"{total} {'would' if dry_run else 'will'} start"

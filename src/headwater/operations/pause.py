@@ -17,6 +17,7 @@ from headwater.operations.replay import DroppedInPause, dropped_in_pause
 from headwater.rules.catching_up import last_tick_before, tick_date, ticks_after
 from headwater.rules.clocks import next_tick
 from headwater.rules.gathering import batches_of, groups_of
+from headwater.rules.run_creation import screen
 from headwater.scheduler.stock import take_stock
 from headwater.store import dags, deliveries, fates, runs
 from headwater.store.database import Transaction
@@ -78,7 +79,8 @@ def _event_runs(
 ) -> int:
     if not kept or schedule.gated:
         return 0
-    groups = groups_of(schedule, take_stock(tx, dag, schedule, kept), now)
+    usable = [each for each, reason in screen(schedule, kept, now) if reason is None]
+    groups = groups_of(schedule, take_stock(tx, dag, schedule, usable), now)
     return sum(1 for _ in batches_of(schedule, groups, now))
 
 
