@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import math
+import sqlite3
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from headwater.executors.virtual import VirtualExecutor
 from headwater.model.assets import AssetDefinition, ByUri
 from headwater.model.definitions import DagDefinition, Retries, Schedule, TaskDefinition
-from headwater.model.errors import ConflictError, HeadwaterError
+from headwater.model.errors import ConflictError
 from headwater.model.events import NewEvent
 from headwater.model.happenings import RunStarted, Trouble
 from headwater.model.jobs import Outcome, TaskReport
@@ -31,6 +32,8 @@ PRODUCER = DagDefinition("p", "p.py", (TaskDefinition("t", outlets=(ByUri("a"),)
 SUCCESS = TaskReport(Outcome.SUCCESS)
 MADE_A = TaskReport(Outcome.SUCCESS, events=(NewEvent(ByUri("a")),))
 SECOND = timedelta(seconds=1)
+
+the_store_plays_no_part = pytest.mark.parametrize("db_url", [None], ids=["sqlite"])
 
 
 def consumer(dag_id, task=None, **more):
@@ -61,7 +64,9 @@ class World(VirtualExecutor):
         self.report(ticket, MADE_A if job.run.dag_id == "p" else SUCCESS, SECOND)
 
     def fork(self, ticket, code=None):
-        if self.refusals:
+        if code.source is not None:
+            self._ready.append(NotForked(ticket, "A helper is gone.", file_broken=True))
+        elif self.refusals:
             self._ready.append(NotForked(ticket, self.refusals.pop()))
         else:
             super().fork(ticket, code)
@@ -128,6 +133,7 @@ def test_a_dag_that_fails_the_turn_stops_alone_and_its_event_waits(world, odd):
     ],
     ids=["on starting its task", "on advancing it"],
 )
+@the_store_plays_no_part
 def test_a_stored_run_that_fails_the_turn_fails_alone(world, odd):
     world.load(replace(odd, schedule=Schedule()))
     world.trigger("odd")
@@ -161,13 +167,17 @@ def test_a_question_with_too_many_values_is_not_an_outage(world):
         world.ask(ticket, GetRuns("p", run_ids=("x",) * count), SECOND, go_on)
 
     count, replies, world._perform = 70_000, [], perform
-    with world.database.read() as tx:
-        if world.database.sqlite_file:
-            tx.connection.connection.setlimit(9, count - 1)  # SQLITE_LIMIT_VARIABLE_NUMBER
+    if world.database.sqlite_file:
+        # Its limit depends on how it was built.
+        limit = (sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, count - 1)
+        sa.event.listen(world.database.engine, "connect", lambda new, _: new.setlimit(*limit))
+        world.database.close()
     assert world.play() == [("p", "success")]
-    assert [type(reply) for reply in replies] in ([HeadwaterError], [list])
+    [refusal] = replies
+    assert "past a limit of the store" in str(refusal)
 
 
+@the_store_plays_no_part
 def test_a_file_that_cannot_be_stored_leaves_no_claim_behind(world):
     unstorable = replace(consumer("c"), params=(object(),))
     world._ready.append(Loaded(FileLoad("z.py", (replace(consumer("c"), file="z.py"),))))
@@ -176,6 +186,7 @@ def test_a_file_that_cannot_be_stored_leaves_no_claim_behind(world):
     assert world.play() == [("c", "success"), ("p", "success")]
 
 
+@the_store_plays_no_part
 def test_a_failure_after_the_commit_does_not_repeat_the_turn(world):
     def hear(happening):
         if isinstance(happening, RunStarted):
@@ -192,6 +203,7 @@ def test_a_failure_after_the_commit_does_not_repeat_the_turn(world):
     assert world.play() == [("c", "success"), ("p", "success")]
 
 
+@the_store_plays_no_part
 def test_a_row_changed_by_hand_does_not_stop_the_scheduler(world):
     def perform(ticket, job):
         with world.database.write() as tx:
@@ -202,12 +214,24 @@ def test_a_row_changed_by_hand_does_not_stop_the_scheduler(world):
     assert world.play() == [("p", "failed")]
 
 
+@the_store_plays_no_part
 def test_a_process_that_cannot_be_started_is_told_of_once_and_costs_no_try(world):
     world.refusals = ["There is no room."] * 5
     assert world.play() == [("p", "success")]
     troubles = [each.message for each in world.heard if isinstance(each, Trouble)]
     assert troubles == ["Task t of DAG p waits to start. There is no room."]
     assert world.rows("SELECT try_number, reason FROM task_instance") == [(1, None)]
+
+
+@the_store_plays_no_part
+def test_a_task_and_its_callback_give_up_on_a_stored_text_that_no_longer_loads(world):
+    before = consumer("c", TaskDefinition("old", reports_failure=True))
+    world.load(before)
+    world.trigger("c")
+    world.load(consumer("c"))
+    assert world.rows("SELECT task_id, state FROM task_instance") == [("old", "failed")]
+    assert world.rows("SELECT id FROM callback") == []
+    assert world.heard[-1].message.endswith("failed: A helper is gone.")
 
 
 def test_a_seat_kept_for_a_lost_connection_is_waited_for(world):

@@ -67,11 +67,11 @@ class Attempt:
             reason = f"The text that this run began with no longer loads: {notice.reason}"
             lose(turn, active, rules.started(instance, turn.now), reason)
         else:
-            reason = None if notice.file_broken else notice.reason
-            if reason not in (None, instance.reason):
+            cause = None if notice.file_broken else notice.reason
+            if cause not in (None, instance.reason):
                 task = f"Task {instance.task_id} of DAG {active.run.dag_id}"
-                turn.happenings.append(Trouble(turn.now, f"{task} waits to start. {reason}"))
-            turn.move(active, [replace(rules.never_started(instance), reason=reason)])
+                turn.happenings.append(Trouble(turn.now, f"{task} waits to start. {cause}"))
+            turn.move(active, [replace(rules.never_started(instance), reason=cause)])
             turn.board.run_timers.set(active.run.id, turn.now + timedelta(milliseconds=200))
 
     def on_report(self, turn: Turn, ticket: int, report: TaskReport) -> TaskInstance | None:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from headwater.executors.protocol import Code
 from headwater.model.happenings import Trouble
 from headwater.model.jobs import JobReport, RunCallback
 from headwater.model.logs import callback_log, task_log
 from headwater.model.notices import NotForked
-from headwater.model.runs import DagStatus, Run
+from headwater.model.runs import Run
 from headwater.scheduler.attempts import TIME_FOR_CALLBACKS
 from headwater.scheduler.code import code_for
 from headwater.scheduler.turn import Turn
@@ -21,6 +22,7 @@ _LOOK_AGAIN_AFTER = timedelta(seconds=1)
 class Calling:
     callback: callbacks.Callback
     run: Run
+    code: Code
 
     def on_forked(self, turn: Turn, ticket: int) -> None:
         owed, home = self.callback, turn.situation.settings.home
@@ -40,7 +42,7 @@ class Calling:
         turn.send(ticket, job, TIME_FOR_CALLBACKS)
 
     def on_not_forked(self, turn: Turn, notice: NotForked) -> None:
-        if notice.file_broken and turn.board.dags[self.run.dag_id].status is DagStatus.REMOVED:
+        if notice.file_broken and self.code.source is not None:
             turn.board.callbacks.pop(self.callback.id, None)
             callbacks.take_callback(turn.tx, self.callback.id)
             self._complain(turn, notice.reason)
@@ -88,5 +90,5 @@ def _start(turn: Turn, owed: callbacks.Callback) -> bool:
     if code is None:
         turn.board.callback_timers.set(owed.id, turn.now + _LOOK_AGAIN_AFTER)
         return False
-    turn.hire(Calling(owed, run), code)
+    turn.hire(Calling(owed, run, code), code)
     return True
