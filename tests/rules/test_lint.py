@@ -41,6 +41,12 @@ with DAG("pong", schedule=[Asset("ping_made")]):
     EmptyOperator(task_id="t", outlets=[Asset("pong_made")])
 with DAG("coupled", schedule="0 3 * * *", start_date=START):
     EmptyOperator(task_id="t", inlets=[b])
+with DAG("seed", schedule=None):
+    EmptyOperator(task_id="t", outlets=[Asset("countries")])
+with DAG("reads_seed", schedule="@daily", start_date=START):
+    EmptyOperator(task_id="t", inlets=[Asset("countries")])
+with DAG("one_off", schedule="@once", start_date=START):
+    EmptyOperator(task_id="t", inlets=[b])
 with DAG("unmatched", schedule=When(a & b, match="data_date")): pass
 with DAG("matched", schedule=When(a & Asset("s3://shop/stock"), match="data_date")): pass
 """,
@@ -53,6 +59,10 @@ sensing("in_step", "30 5 * * *", execution_delta=timedelta(hours=3, minutes=30))
 sensing("by_function", "30 5 * * *", execution_date_fn=lambda moment: moment)
 sensing("no_such_task", "0 2 * * *", external_task_id="laod")
 sensing("undated", [a])
+import pendulum
+IN_PARIS = pendulum.datetime(2024, 1, 1, tz="Europe/Paris")
+with DAG("paris", schedule="0 4 * * *", start_date=IN_PARIS):
+    ExternalTaskSensor(task_id="wait", external_dag_id="costs")
 with DAG("now_and_then", schedule="0 * * * *", start_date=START):
     ExternalTaskSensor(task_id="wait", external_dag_id="monthly")
 """,
@@ -85,13 +95,33 @@ with DAG("careful", schedule=[a]):
         if "ds" not in context:
             return None
         return context["ds"]
-    given("2024-01-01"), asks_first()
+    @task
+    def tolerant(**context):
+        with contextlib.suppress(KeyError):
+            print(context["ts"])
+        context["ds"] = "today"
+        return context["ds"]
+    given("2024-01-01"), asks_first(), tolerant()
+    BashOperator(task_id="tested", bash_command="ls {{ '-l' if %s.extra.long else '' }}" % FIRST)
+    BashOperator(task_id="remark", bash_command="# it's\\nls '{{ %s.extra.p }}'" % FIRST)
 with DAG("thorough", schedule=[a, b]):
     @task
     def all_events(triggering_asset_events):
         for asset, events in triggering_asset_events.items():
             print(events[0].source_dag_id, [event.extra for event in events])
-    all_events()
+    @task
+    def newest(triggering_asset_events):
+        events = triggering_asset_events[a]
+        events.sort(key=lambda event: event.timestamp, reverse=True)
+        return events[0]
+    @task
+    def sole(triggering_asset_events):
+        assert len(triggering_asset_events[a]) == 1
+        return triggering_asset_events[a][0]
+    all_events(), newest(), sole()
+    EACH = "{% for asset in triggering_asset_events %}{{ loop.index }}{% endfor %}"
+    COUNT = "{{ triggering_asset_events.values() | first | length }}"
+    BashOperator(task_id="each", bash_command=f"echo {EACH} {COUNT}")
 """,
 }
 SETTINGS = """
@@ -129,6 +159,7 @@ def test_every_trap_is_found_and_nothing_else(checked):
         ("no-producer", "sibling"),
         ("sensor-never-matches", "no_such_task"),
         ("sensor-never-matches", "off_by_hours"),
+        ("sensor-never-matches", "paris"),
         ("sensor-never-matches", "undated"),
         ("unquoted-event-data", "pasting"),
     ]
@@ -147,6 +178,7 @@ def test_each_has_a_file_a_line_and_a_fix(checked):
 def test_the_fixes_are_the_ones_that_work(checked):
     fixes = {each["dag_id"]: each["fix"] for each in found(checked, "sensor-never-matches")}
     assert fixes["off_by_hours"] == "Set execution_delta=timedelta(hours=3, minutes=30)."
+    assert fixes["paris"].startswith("No one execution_delta fits")
     assert fixes["no_such_task"] == "Did you mean 'load'?"
     assert 'give costs data_date_offset = "-1d"' in found(checked, "data-dates-differ")[0]["fix"]
 

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from headwater.model.definitions import DagDefinition, Schedule, SensorLink, TaskDefinition
 from headwater.model.findings import Finding
@@ -111,14 +111,22 @@ def _mismatch(
                 f"Have {target.dag_id} declare an outlet, and wait for that asset instead.",
             )
     own, other = _cron_of(dag), _cron_of(target)
-    if own is None or other is None or _ever_meet(own, other, link.delta, now):
+    if own is None or other is None:
+        return None
+    # Clocks in two zones can meet in summer alone. Both halves of the year are tried, so that
+    # the answer does not depend on the day of the check.
+    seasons = [datetime(now.year, month, 1, tzinfo=UTC) for month in (1, 7)]
+    meetings = [_ever_meet(own, other, link.delta, season) for season in seasons]
+    if all(meetings) or (any(meetings) and dag.schedule.zone == target.schedule.zone):
         return None
     sought = "its own logical date" + (f" minus {write_duration(link.delta)}" if link.delta else "")
     cause = (
         f"it runs on {describe_timetable(own)} and looks for {sought}, which no run of "
-        f"{target.dag_id} ({describe_timetable(other)}) has."
+        f"{target.dag_id} ({describe_timetable(other)}) has"
+        f"{' for half of the year, as their zones change clocks differently' * any(meetings)}."
     )
-    delta = _delta_that_matches(own, other, now)
+    deltas = {_delta_that_matches(own, other, season) for season in seasons}
+    delta = deltas.pop() if len(deltas) == 1 else None
     if delta is None:
         return cause, "No one execution_delta fits every run. Use execution_date_fn, or an asset."
     return cause, f"Set execution_delta={_as_code(delta)}." if delta else "Remove execution_delta."

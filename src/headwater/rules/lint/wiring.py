@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from headwater.model.assets import AssetPointer, ByAlias, ByName, ByUri
 from headwater.model.definitions import DagDefinition
 from headwater.model.findings import Finding
+from headwater.model.timetables import Once
 from headwater.rules.lint.project import Project, line_of
 from headwater.rules.lint.typos import likely_meant
 
@@ -62,11 +63,14 @@ def _external_line(uri: str) -> str:
 def _near_miss(project: Project, dag: DagDefinition, pointer: AssetPointer, meant: str) -> Finding:
     makers = project.makers(type(pointer)(meant))
     where = f", which {makers[0].dag_id} makes (in {makers[0].file})" if makers else ""
+    fix = f"Write {meant!r}."
+    if isinstance(pointer, ByUri):
+        fix += f" If it really is another asset, put {_external_line(pointer.value)}."
     return Finding(
         "near-miss-uri",
         f"DAG {dag.dag_id} waits for {pointer.value!r}, which no task makes. "
         f"It is nearly {meant!r}{where}.",
-        f"Write {meant!r}. If it really is another asset, put {_external_line(pointer.value)}.",
+        fix,
         dag.file,
         line_of(dag, pointer),
         dag.dag_id,
@@ -114,12 +118,12 @@ def cycles(project: Project) -> Iterator[Finding]:
 
 def clock_coupled(project: Project) -> Iterator[Finding]:
     for dag in project.dags.values():
-        if dag.schedule.timetable is None or dag.schedule.condition is not None:
+        if isinstance(dag.schedule.timetable, Once | None) or dag.schedule.condition is not None:
             continue
         in_step = {dag.dag_id, *(task.linked_dag_id for task in dag.tasks)}
         lines = {inlet: task.line for task in reversed(dag.tasks) for inlet in task.inlets}
         for inlet, line in lines.items():
-            makers = project.makers(inlet)
+            makers = [maker for maker in project.makers(inlet) if _recurs(project, maker)]
             if makers and not any(_keeps_step(maker, dag, in_step) for maker in makers):
                 yield Finding(
                     "clock-coupled",
@@ -130,6 +134,12 @@ def clock_coupled(project: Project) -> Iterator[Finding]:
                     line or dag.line,
                     dag.dag_id,
                 )
+
+
+def _recurs(project: Project, dag: DagDefinition) -> bool:
+    """What is made once, or only by hand, is never late."""
+    by_clock = not isinstance(dag.schedule.timetable, Once | None)
+    return by_clock or dag.schedule.condition is not None or dag.dag_id in project.triggered
 
 
 def _keeps_step(maker: DagDefinition, reader: DagDefinition, in_step: set[str | None]) -> bool:

@@ -52,12 +52,15 @@ def _dates(
         if by_name is not None and each.arg in DATES and each.arg not in by_name:
             yield HabitKind.NEEDS_DATE, each.arg, each.lineno
     contexts = {arguments.kwarg.arg} if arguments.kwarg else set()
+    given = set(by_name or ())
     for node in _unguarded(tree):
         match node:
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("get_current_context"))):
                 contexts.add(name)
+            case ast.Subscript(ast.Name(), ast.Constant(str(key)), ast.Store()):
+                given.add(key)
             case ast.Subscript(ast.Name(name), ast.Constant(str(key)), ast.Load()):
-                if name in contexts and key in DATES and key not in (by_name or ()):
+                if name in contexts and key in DATES and key not in given:
                     yield HabitKind.NEEDS_DATE, key, node.lineno
             case ast.Subscript(ast.Call(ast.Name("get_current_context")), ast.Constant(str(key))):
                 if key in DATES:
@@ -67,11 +70,15 @@ def _dates(
 def _unguarded(node: ast.AST) -> Iterator[ast.AST]:
     """What runs whatever the run is like: nothing under a condition, or after an early return."""
     for child in ast.iter_child_nodes(node):
-        if not isinstance(child, _GUARDS):
+        if not (isinstance(child, _GUARDS) or _suppresses(child)):
             yield child
             yield from _unguarded(child)
         elif any(isinstance(each, ast.Return | ast.Raise) for each in ast.walk(child)):
             return
+
+
+def _suppresses(node: ast.AST) -> bool:
+    return isinstance(node, ast.With) and any("suppress(" in ast.unparse(i) for i in node.items)
 
 
 class _Firsts:
@@ -86,7 +93,7 @@ class _Firsts:
         self._gone_through: set[_Holds | None] = set()
 
     def found(self) -> list[tuple[HabitKind, str, int]]:
-        """A function that also goes through them all is taken to know what it does."""
+        """A function that also goes through them, orders them or expects one has thought of it."""
         firsts = []
         for node in self._nodes:
             self._bind(node)
@@ -108,10 +115,18 @@ class _Firsts:
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 for each in node.generators:
                     self._loop(each.target, each.iter)
+            case ast.Call(ast.Attribute(owner, "sort" | "reverse")):
+                self._note_seen(self._holds(owner))
+            case ast.Compare(ast.Call(ast.Name("len"), [counted]), [how], [ast.Constant(1)]):
+                if isinstance(how, ast.Eq | ast.NotEq | ast.Gt):
+                    self._note_seen(self._holds(counted))
+
+    def _note_seen(self, held: _Holds | None) -> None:
+        self._gone_through.add(_Holds.EVENTS if held is _Holds.EVENTS else held and _Holds.LISTS)
 
     def _loop(self, target: ast.expr, source: ast.expr) -> None:
         held = self._holds(source)
-        self._gone_through.add(_Holds.EVENTS if held is _Holds.EVENTS else held and _Holds.LISTS)
+        self._note_seen(held)
         match held, target:
             case (_Holds.LISTS, ast.Name(name)) | (_Holds.ITEMS, ast.Tuple([_, ast.Name(name)])):
                 self._names[name] = _Holds.EVENTS

@@ -15,6 +15,7 @@ DATES = DATE_KEYS | AIRFLOW_2_DATE_KEYS
 
 _WORTH_PARSING = re.compile(rf"\b({'|'.join([*DATES, *TRIGGERING])})\b")
 _PIECES = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\\.|.", re.DOTALL)
+_COMMENT_LINE = re.compile(r"^[ \t]*#[^{}\n]*$", re.MULTILINE)
 _BINDS = re.compile(r"\b(?:for\s+(.+?)\s+in|set\s+(\w+)\s*=)(.*)", re.DOTALL)
 _FREE_TEXT = re.compile(r"\b(extra|uri|partition_key|version)\b")
 _MADE_SAFE = re.compile(r"\|\s*(int|float|length|count|\w*quote\w*)\b[^|]*$|\bquote\(")
@@ -37,8 +38,9 @@ def template_habits(text: str, own_names: Collection[str]) -> Iterator[Habit]:
     if not _looks_first(tree):
         for name in sorted(DATES & {each.name for each in names} - assigned - set(own_names)):
             yield Habit(HabitKind.NEEDS_DATE, name)
+    gone_through = {_depth_of_loop(loop.iter) for loop in tree.find_all(nodes.For)}
     for node in tree.find_all((nodes.Filter, nodes.Getitem)):
-        if (inner := _first_of(node)) is not None and (depth := _depth(inner)) is not None:
+        if (depth := _depth(_first_of(node))) is not None and depth not in gone_through:
             kind = HabitKind.FIRST_EVENT if depth else HabitKind.FIRST_ASSET
             yield Habit(kind, "| first" if isinstance(node, nodes.Filter) else "[0]")
 
@@ -70,13 +72,34 @@ def _depth(node: nodes.Node | None) -> int | None:
     return 1 if inner is not None and _depth(inner) == 0 else None
 
 
+def _depth_of_loop(source: nodes.Node) -> int | None:
+    match source:
+        case (
+            nodes.Name(name=name)
+            | nodes.Call(node=nodes.Getattr(node=nodes.Name(name=name), attr="items"))
+        ):
+            return 0 if name in TRIGGERING else None
+    return _depth(source)
+
+
+def _only_tested(expression: str) -> bool:
+    """`'a' if event.extra.x else 'b'` pastes nothing of the event's."""
+    tree = _parsed(f"{{{{ {expression} }}}}")
+    match tree.body if tree else None:
+        case [
+            nodes.Output(nodes=[nodes.CondExpr(expr1=nodes.Const(), expr2=nodes.Const() | None)])
+        ]:
+            return True
+    return False
+
+
 def shell_habits(command: str) -> Iterator[Habit]:
     """Free text from an event, put where the shell splits and expands it."""
     sources = {*TRIGGERING, "inlet_events"}
     if not any(source in command for source in sources):
         return
     quote = ""
-    for piece in _PIECES.findall(command):
+    for piece in _PIECES.findall(_COMMENT_LINE.sub("", command)):
         if piece.startswith("{%") and (bound := _BINDS.search(piece)):
             if sources & set(re.findall(r"\w+", bound[3])):
                 sources.update(re.findall(r"\w+", bound[1] or bound[2]))
@@ -84,7 +107,7 @@ def shell_habits(command: str) -> Iterator[Habit]:
             expression = piece[2:-2].strip("-+ \n")
             from_event = sources & set(re.findall(r"\w+", expression))
             unsafe = _FREE_TEXT.search(expression) and not _MADE_SAFE.search(expression)
-            if from_event and unsafe and not quote:
+            if from_event and unsafe and not quote and not _only_tested(expression):
                 yield Habit(
                     HabitKind.UNQUOTED_IN_SHELL, f"{{{{ {' '.join(expression.split())} }}}}"
                 )
