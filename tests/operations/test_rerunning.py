@@ -10,6 +10,7 @@ import pytest
 from headwater import DAG, Asset, BashOperator, TriggerDagRunOperator, When
 from headwater.cli.invocation import Invocation
 from headwater.operations.explain import explain_run
+from headwater.store.deliveries import triggering_events
 from tests.support.history import dag, daily
 from tests.support.stocked import day, invoke_json
 
@@ -189,6 +190,19 @@ def test_unpause_promises_no_run_for_kept_events_that_have_expired(history):
     played.wait()
     assert played.unpause("consumer").event_runs == 0
     assert played.runs("consumer") == []
+
+
+def test_a_replay_does_not_leave_a_value_on_an_outdated_event(history):
+    played = history(dag("consumer", When(a & b, match="data_date")))
+    played.pause("consumer")
+    outdated = played.post("a", on=1)
+    played.unpause("consumer")
+    newest = [played.post("a", on=1), played.post("b", on=1)]
+    played.command("events", "replay", "consumer", "--dropped")
+    played.wait()
+    with played.database.read() as tx:
+        taken = triggering_events(tx, played.runs("consumer")[-1].id)
+    assert [event.id for event in taken] == [outdated, *newest]
 
 
 def test_unpause_gives_the_command_that_replays_just_that_pause(history):

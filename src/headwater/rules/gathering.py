@@ -114,8 +114,9 @@ def _group(
     lulled: set[AssetPointer],
 ) -> Group:
     taken = stock.taken.get(key, ()) if key is not None else ()
-    renewed = {delivery.event.asset.id for delivery in deliveries}
-    carried = tuple(event for event in taken if event.asset.id not in renewed)
+    # A replay can bring an event that is older than one which a run has taken.
+    renewed = {each.event.asset.id: each.event.id for each in sorted(deliveries, key=_event_id)}
+    carried = tuple(event for event in taken if event.id > renewed.get(event.asset.id, 0))
     besides = frozenset(lulled.union(*map(pointers_of, carried)))
     evaluation = evaluate(condition, besides | _come(deliveries))
     options, moments = schedule.gathering, [_deadline(schedule, stock, deliveries)]
@@ -124,6 +125,10 @@ def _group(
     behind = None if key is None else stock.running.get(key)
     goes_at = min(filter(None, moments), default=None) if behind is None else None
     return Group(key, tuple(deliveries), carried, besides, evaluation, goes_at, behind)
+
+
+def _event_id(delivery: Delivery) -> int:
+    return delivery.event.id
 
 
 def _come(deliveries: Iterable[Delivery]) -> set[AssetPointer]:
