@@ -17,6 +17,7 @@ from headwater.cli.events import events
 from headwater.cli.invocation import Commands
 from headwater.cli.peers import peers
 from headwater.cli.pools import pools
+from headwater.cli.providers import doctor, providers
 from headwater.cli.python import python
 from headwater.cli.run import run
 from headwater.cli.simulate import simulate
@@ -62,6 +63,8 @@ class _Root(Commands):
         users,
         tokens,
         audit,
+        providers,
+        doctor,
         python,
     ],
     aliases={"datasets": "assets"},

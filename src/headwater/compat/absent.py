@@ -21,9 +21,9 @@ LISTENER = Gap(
 )
 SECRETS = Gap(
     "secrets-backend",
-    "Headwater does not use secrets back ends",
-    "Use Variable.get and Connection.get, which read the store and the AIRFLOW_VAR_* and "
-    "AIRFLOW_CONN_* environment variables.",
+    "Headwater has neither Airflow's own secrets back ends nor their cache",
+    "Use Variable.get and Connection.get. They read the back end of a provider or of your own "
+    "that [secrets] backend names, then AIRFLOW_VAR_* and AIRFLOW_CONN_*, then the store.",
 )
 TELEMETRY = Gap(
     "telemetry",
@@ -34,11 +34,6 @@ INTERNAL = Gap(
     "airflow-internal",
     "it is part of Airflow's own machinery, which Headwater replaces",
     "Use the names in airflow.sdk, the headwater command or the REST API.",
-)
-PROVIDER = Gap(
-    "provider",
-    "it belongs to a provider, and only the standard provider is built in",
-    "Call the service's own client library from a @task.",
 )
 
 _TABLES = """backfill callback crypto dag_version dagbundle dagcode dagpickle dagwarning
@@ -62,8 +57,6 @@ _MACHINERY = """api api_internal assets callbacks cli compat config_templates da
 PACKAGES: dict[str, Gap] = {
     "airflow.operators.subdag": SUBDAG,
     "airflow.operators.subdag_operator": SUBDAG,
-    "airflow.hooks.dbapi": PROVIDER,
-    "airflow.operators.generic_transfer": PROVIDER,
     "airflow.providers.standard.operators.hitl": HUMAN,
     "airflow.providers.standard.triggers.hitl": HUMAN,
     "airflow.providers.standard.utils.hitl": HUMAN,
@@ -76,6 +69,7 @@ PACKAGES: dict[str, Gap] = {
     "airflow.sdk.lineage": TELEMETRY,
     "airflow.sdk.observability": TELEMETRY,
     "airflow.sdk.listener": LISTENER,
+    "airflow.sdk._shared.listeners": LISTENER,
     "airflow.utils.sqlalchemy": ORM,
     "airflow.utils.db_cleanup": ORM,
     **{f"airflow.{name}": WEB for name in ("api_connexion", "api_fastapi", "auth", "www")},
@@ -100,6 +94,8 @@ NAMES: dict[str, Gap] = {
     "SecretCache": SECRETS,
     **dict.fromkeys(("HITLRejectException", "HITLTimeoutError", "HITLTriggerEventError"), HUMAN),
     **dict.fromkeys(("SimpleTaskInstance", "SUPERVISOR_COMMS"), INTERNAL),
+    **dict.fromkeys(("XComDecoder", "XComEncoder"), INTERNAL),
+    "expand_alias_to_assets": ORM,
 }
 """These import as stand-ins from whichever module they are asked of."""
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 
-from headwater.compat import refusals, table
+from headwater.compat import refusals, table, wheels
 from headwater.compat.modules import AirflowModule
 
 # Airflow's example DAGs import each other under this name. They are DAG files, not Airflow.
@@ -23,6 +23,8 @@ class _Finder:
             spec = ModuleSpec(name, None, is_package=True)
             spec.submodule_search_locations = folders
             return spec
+        if found := wheels.find_spec(name, path):
+            return found
         if table.has_module(name):
             # An empty search path keeps Python's own finders away from an installed Airflow.
             return ModuleSpec(name, self, origin="headwater", is_package=True)  # type: ignore[arg-type]

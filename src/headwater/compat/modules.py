@@ -2,6 +2,7 @@
 
 import importlib
 import opcode
+import os
 import sys
 from types import ModuleType
 
@@ -20,9 +21,11 @@ class AirflowModule(ModuleType):
         caller = sys._getframe(1)
         # The import system probes a name before the importing line takes it.
         probing = caller.f_globals.get("__name__", "").endswith("importlib._bootstrap")
+        # What an installed package imports is not the author's to mend.
+        quietly = probing or f"{os.sep}site-packages{os.sep}" in caller.f_code.co_filename
         value = self._provided(name)
         if value is not _UNKNOWN and name in absent.SESSIONS:
-            if not probing:
+            if not quietly:
                 ORM.report(f"{self.__name__}.{name}")
             return value
         if value is not _UNKNOWN:
@@ -30,7 +33,7 @@ class AirflowModule(ModuleType):
             return value
         if not name.startswith("__") and (gap := absent.gap_of(self.__name__, name)):
             # Not kept, so that each file that asks gets its own finding.
-            return stand_ins.stand_in(f"{self.__name__}.{name}", gap, quietly=probing)
+            return stand_ins.stand_in(f"{self.__name__}.{name}", gap, quietly=quietly)
         if caller.f_code.co_code[caller.f_lasti] == _IMPORT_FROM:
             # `from ... import` would replace an AttributeError's message with a bare one.
             raise ImportError(refusals.no_name(self.__name__, name), name=self.__name__)

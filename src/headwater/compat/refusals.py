@@ -1,9 +1,11 @@
 """The errors for `airflow` names that no table lists."""
 
-from headwater.compat import absent, table
+import sys
+
+from headwater.compat import table, wheels
+from headwater.rules.provider_names import provider_of, requirement_of
 from headwater.rules.suggestions import nearest
 
-_TWO_WORD_PROVIDERS = frozenset({"apache", "atlassian", "cncf", "common", "dbt", "microsoft"})
 _ONCE_HELD_PROVIDERS = (
     "airflow.contrib.",
     "airflow.hooks.",
@@ -15,18 +17,27 @@ _WAY_ROUND = "Check the spelling, or use a name from airflow.sdk or the standard
 
 def no_module(module: str, wanted: str) -> ModuleNotFoundError:
     """`module` is the first missing package on the way to `wanted`."""
-    advice = _advice(wanted if module.startswith("airflow.providers.") else module)
+    advice = _provider_advice(module, wanted) if wheels.is_provider(module) else _advice(module)
     return ModuleNotFoundError(f"No module named {module!r}. {advice}", name=module)
 
 
-def _advice(module: str) -> str:
-    words = module.split(".")
-    if words[1] == "providers" and words[2] != "standard":
-        provider = "-".join(words[2:4] if words[2] in _TWO_WORD_PROVIDERS else words[2:3])
+def _provider_advice(module: str, wanted: str) -> str:
+    provider = provider_of(wanted)
+    package = requirement_of(provider)
+    if len(module) > len(f"{wheels.PACKAGE}.{provider}") and not _is_ours(provider):
         return (
-            f"It belongs to apache-airflow-providers-{provider}, and Headwater has only the "
-            f"standard provider. {absent.PROVIDER.way_round}"
+            f"The installed {package} does not have it. Check the spelling, or install a release "
+            f"that does: headwater providers install '{provider}==VERSION'"
         )
+    return f"It belongs to {package}. Install it: headwater providers install {provider}"
+
+
+def _is_ours(provider: str) -> bool:
+    """Part of common.compat is built in, until the real one is installed."""
+    return not hasattr(sys.modules.get(f"{wheels.PACKAGE}.{provider}"), "__file__")
+
+
+def _advice(module: str) -> str:
     parent, _, last = module.rpartition(".")
     siblings = [name.rpartition(".") for name in table.all_modules()]
     if near := nearest(last, [name for package, _, name in siblings if package == parent]):
@@ -34,10 +45,7 @@ def _advice(module: str) -> str:
     else:
         hint = _WAY_ROUND
     if module.startswith(_ONCE_HELD_PROVIDERS):
-        hint += (
-            " If it is a provider's old name: Headwater has only the standard provider. "
-            + absent.PROVIDER.way_round
-        )
+        hint += " If it is a provider's old name, import it from below airflow.providers."
     return f"Headwater does not provide it. {hint}"
 
 

@@ -12,12 +12,14 @@ import functools
 import importlib
 from types import ModuleType
 
-from headwater.compat import absent, airflow2, airflow3
+from headwater.compat import absent, airflow2, airflow3, for_providers
 from headwater.sdk import homes
 
+_TABLES = (airflow2.MODULES, airflow3.MODULES, for_providers.MODULES)
 MODULES: dict[str, str] = {
-    module: f"{airflow2.MODULES.get(module, '')} {airflow3.MODULES.get(module, '')}"
-    for module in (*airflow2.MODULES, *airflow3.MODULES)
+    module: " ".join(each.get(module, "") for each in _TABLES)
+    for listing in _TABLES
+    for module in listing
 }
 _LISTED = frozenset(
     module.rsplit(".", depth)[0]

@@ -34,6 +34,8 @@ class AssetDefinition(Record, frozen=True):
     watchers: tuple[Watcher, ...] = ()
     line: int | None = None
     policy: AssetPolicy = AssetPolicy()
+    spellings: tuple[str, ...] = ()
+    """Other URIs that a provider's normaliser turns into this one."""
 
 
 class ByUri(Variant, frozen=True):

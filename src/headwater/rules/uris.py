@@ -28,7 +28,7 @@ def normalise_uri(text: str) -> str:
     )
     if parts.scheme in ("postgres", "postgresql"):
         parts = _postgres_table(parts)
-    uri = _join(parts)
+    uri = join_uri(parts)
     check_identifier("URI", uri)
     return uri
 
@@ -77,7 +77,7 @@ def _postgres_table(parts: SplitResult) -> SplitResult:
     return parts._replace(scheme="postgres", netloc=netloc, path="/".join(segments))
 
 
-def _join(parts: SplitResult) -> str:
+def join_uri(parts: SplitResult) -> str:
     has_host_part = (
         parts.netloc
         or parts.path.startswith("//")

@@ -22,8 +22,9 @@ from headwater.model.events import StoredAsset
 from headwater.model.limits import MAX_EXTRA_BYTES
 from headwater.model.options import AssetPolicy
 from headwater.rules.option_values import check_keys, naming
-from headwater.rules.uris import check_identifier, drops_password, normalise_uri
+from headwater.rules.uris import check_identifier, drops_password
 from headwater.sdk import asset_functions, findings
+from headwater.sdk.asset_uris import identity_of, other_spellings
 
 if TYPE_CHECKING:
     from headwater.sdk.triggers.base import BaseEventTrigger
@@ -92,6 +93,7 @@ class Asset(BaseAsset):
     """A piece of data that tasks update and DAGs wait for. Its URI alone is its identity."""
 
     asset_type: ClassVar[str] = "asset"
+    _spellings: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -109,6 +111,7 @@ class Asset(BaseAsset):
             # Airflow 2's order is Dataset(uri, extra).
             uri, extra = None, uri
         self.name, self.uri = _name_and_uri(name, uri)
+        self._spellings = other_spellings(_text("URI", name if uri is None else uri), self.uri)
         self.group = self.asset_type if group is None else group
         if self.group != "":
             check_identifier("group", self.group)
@@ -161,6 +164,7 @@ class Asset(BaseAsset):
             watchers=tuple(self._watcher(watcher) for watcher in self.watchers),
             line=self._place.line,
             policy=self.policy,
+            spellings=self._spellings,
         )
 
     def _watcher(self, watcher: object) -> Watcher:
@@ -214,7 +218,7 @@ def _name_and_uri(name: object, uri: object) -> tuple[str, str]:
     if name is None and uri is None:
         raise TypeError("An asset needs a name or a URI, as in Asset('s3://bucket/orders').")
     written = _text("URI", name if uri is None else uri)
-    normal = normalise_uri(written)
+    normal = identity_of(written)
     label = written if name is None else _text("name", name)
     if label in ("self", "context") and uri is not None and label != written:
         raise ValueError(f"An asset cannot be named {label!r}: @asset functions use that name.")
@@ -238,7 +242,7 @@ def _text(what: str, value: object) -> str:
 
 def _spells(name: str, uri: str) -> bool:
     try:
-        return name == uri or normalise_uri(name) == uri
+        return name == uri or identity_of(name) == uri
     except ValueError:
         return False
 
@@ -277,7 +281,7 @@ class AssetUriRef(AssetRef):
     uri: str
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "uri", normalise_uri(self.uri))
+        object.__setattr__(self, "uri", identity_of(self.uri))
 
     @property
     def pointer(self) -> ByUri:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from headwater.sdk import channel
+from headwater.sdk import channel, providers
 from headwater.sdk.exceptions import AirflowConfigException
 
 _REQUIRED: Any = object()
@@ -144,6 +144,8 @@ class AirflowConfigParser:
         self, section: str, key: str, fallback: Any, convert: Callable[[str], Any], kind: str
     ) -> Any:
         text = self._find(section, key)
+        if text is None and fallback is _REQUIRED:
+            text = providers.default_setting(section.lower(), key.lower())
         if text is None and fallback is _REQUIRED:
             raise AirflowConfigException(
                 f"The option [{section}] {key} is not set. Put it in airflow.cfg, set "

@@ -1,4 +1,4 @@
-"""Connections: from `AIRFLOW_CONN_*` first, then from the store."""
+"""Connections: from a secrets back end, then `AIRFLOW_CONN_*`, then the store."""
 
 import contextlib
 import json
@@ -21,6 +21,7 @@ from headwater.sdk.awaitables import off_loop
 from headwater.sdk.exceptions import AirflowException, AirflowNotFoundException
 from headwater.sdk.logs import LoggingMixin
 from headwater.sdk.masking import mask_secret
+from headwater.sdk.secrets_backends import ask_backend
 
 
 class Connection(LoggingMixin):
@@ -66,6 +67,9 @@ class Connection(LoggingMixin):
 
     @classmethod
     def get(cls, conn_id: str) -> "Connection":
+        held: Connection | None = ask_backend("get_connection", str(conn_id))
+        if held is not None:
+            return held
         name = f"AIRFLOW_CONN_{str(conn_id).upper()}"
         if text := os.environ.get(name):
             try:
@@ -140,7 +144,7 @@ class Connection(LoggingMixin):
         self.extra = value
 
     def get_hook(self, *, hook_params: dict[str, Any] | None = None) -> Any:
-        """A hook of the imported class that declares this connection's `conn_type`."""
+        """A hook of the class that declares this connection's `conn_type`."""
         from headwater.sdk.hooks.base import hook_class_for
 
         hook_class = hook_class_for(self.conn_type)

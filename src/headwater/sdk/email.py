@@ -61,6 +61,31 @@ def send_email_smtp(
     custom_headers: Mapping[str, Any] | None = None,
     from_email: str | None = None,
 ) -> None:
+    message, recipients = build_mime_message(
+        None, to, subject, html_content, files, cc, bcc, mime_subtype, mime_charset, custom_headers
+    )
+    if dryrun:
+        return
+    server = _server(conn_id or airflow_setting("email", "email_conn_id", "smtp_default"))
+    message["From"] = from_email or server.sender
+    with _connect(server) as client:
+        client.send_message(message, to_addrs=recipients)
+    task_logger().info("Sent '%s' to %s.", message["Subject"], ", ".join(recipients))
+
+
+def build_mime_message(
+    mail_from: str | None,
+    to: Addresses,
+    subject: str,
+    html_content: str,
+    files: Iterable[str] | None = None,
+    cc: Addresses = None,
+    bcc: Addresses = None,
+    mime_subtype: str = "mixed",
+    mime_charset: str = "utf-8",
+    custom_headers: Mapping[str, Any] | None = None,
+) -> tuple[EmailMessage, list[str]]:
+    """The message, and all who are to get it."""
     shown = {"To": get_email_address_list(to), "CC": get_email_address_list(cc)}
     recipients = [*shown["To"], *shown["CC"], *get_email_address_list(bcc)]
     message = _message(html_content, files or (), mime_subtype, mime_charset)
@@ -70,13 +95,9 @@ def send_email_smtp(
             message[name] = ", ".join(addresses)
     for name, value in (custom_headers or {}).items():
         message[name] = str(value)
-    if dryrun:
-        return
-    server = _server(conn_id or airflow_setting("email", "email_conn_id", "smtp_default"))
-    message["From"] = from_email or server.sender
-    with _connect(server) as client:
-        client.send_message(message, to_addrs=recipients)
-    task_logger().info("Sent '%s' to %s.", message["Subject"], ", ".join(recipients))
+    if mail_from:
+        message["From"] = mail_from
+    return message, recipients
 
 
 def _message(html: str, files: Iterable[str], subtype: str, charset: str) -> EmailMessage:

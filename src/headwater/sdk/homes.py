@@ -8,7 +8,7 @@ _NAMES_BY_MODULE = {
     "assets": """Asset AssetAccessControl AssetAlias AssetAll AssetAny AssetNameRef AssetRef
         AssetUniqueKey AssetUriRef AssetWatcher BaseAsset Model""",
     "calling": """ExecutionCallableRunner KeywordParameters context_to_airflow_vars determine_kwargs
-        make_kwargs_callable""",
+        is_async_callable make_kwargs_callable""",
     "classes": "import_string",
     "configuration": "conf",
     "connections": "Connection",
@@ -19,7 +19,8 @@ _NAMES_BY_MODULE = {
     "dag_run": "DagRun",
     "deadlines": """AsyncCallback BaseDeadlineReference DeadlineAlert DeadlineReference SyncCallback
         VariableInterval deadline_reference""",
-    "decorators.base": "DecoratedOperator TaskDecorator get_unique_task_id task_decorator_factory",
+    "decorators.base": """DecoratedMappedOperator DecoratedOperator TaskDecorator
+        get_unique_task_id task_decorator_factory""",
     "decorators.standard": """BashDecoratedOperator DecoratedSensorOperator bash_task
         branch_external_python_task branch_task branch_virtualenv_task external_python_task
         sensor_task short_circuit_task virtualenv_task""",
@@ -69,11 +70,16 @@ _NAMES_BY_MODULE = {
         StartOfMonthMapper StartOfQuarterMapper StartOfWeekMapper StartOfYearMapper WaitForAll
         WaitPolicy WeekWindow Window YearWindow""",
     "plugins": "AirflowPlugin",
+    "provider_registry": "ProvidersManager",
+    "provider_support": """DEFAULT_QUEUE NoOpCollector SET_DURING_EXECUTION add_deprecated_classes
+        convert_camel_to_snake get_hook_lineage_collector is_arg_set iter_namespace patch_environ
+        pod_mutation_hook validate_key write_python_script""",
     "resolving": "ArgNotSet NOTSET",
     "resumable": "ResumableJobMixin",
     "retry_policies": """ChainRetryPolicy ExceptionRetryPolicy RetryAction RetryDecision RetryPolicy
         RetryRule""",
     "scopes": "DagContext TaskGroupContext",
+    "secrets_backends": "BaseSecretsBackend",
     "sensors.asset": """AssetEventSensor AssetEventTimeBound DataIntervalEnd DataIntervalStart
         LogicalDate RunAfter RunStart""",
     "sensors.base": "BaseSensorOperator PokeReturnValue poke_mode_only",

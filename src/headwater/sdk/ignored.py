@@ -62,7 +62,8 @@ def _ignored_on(task: BaseOperator) -> Iterator[str]:
         yield "allow_nested_operators"
     if rule_of(task) not in BUILT_IN_RULES:
         yield "weight_rule"
-    if task.operator_extra_links and not task.operator_class.__module__.startswith("headwater."):
+    links = task.operator_extra_links
+    if not all(type(link).__module__.startswith(("headwater.", "airflow.")) for link in links):
         yield "operator_extra_links"
     for name in ("inlets", "outlets"):
         if not all(isinstance(each, BaseAsset) for each in getattr(task, name)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from headwater.model.assets import AssetPointer, ByName, ByUri
-from headwater.rules.uris import normalise_uri
+from headwater.sdk.asset_uris import identity_of
 from headwater.sdk.assets import Asset, AssetAlias
 
 
@@ -16,7 +16,7 @@ def lineage(items: Any) -> list[Any]:
 
 def pointer_of(key: Any) -> AssetPointer:
     if isinstance(key, str):
-        return ByUri(normalise_uri(key))
+        return ByUri(identity_of(key))
     if not hasattr(key, "pointer"):
         raise TypeError(
             f"Events are looked up by an asset, an alias, a reference or a URI, "

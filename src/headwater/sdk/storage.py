@@ -1,11 +1,14 @@
 """`ObjectStoragePath`: a `pathlib` path in any file system that fsspec knows."""
 
+import importlib
 import os
 import posixpath
 import re
 import shutil
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+from headwater.sdk import providers
 from headwater.sdk.connections import Connection
 from headwater.sdk.exceptions import AirflowNotFoundException
 from headwater.sdk.lazy import Lazy, unwrap
@@ -20,6 +23,15 @@ except ImportError as error:
 
 _LOCAL = ("", "file", "local")
 _CONNECTION_IN_URL = re.compile(r"^(\w[\w+.-]*://)([^/@]*)@")
+
+
+def _file_system(protocol: str, conn_id: str, given: Mapping[str, Any]) -> Any:
+    """A provider knows its Connections best, so one that has the scheme is asked first."""
+    for _, path in providers.declared("filesystems") if protocol not in _LOCAL else ():
+        module = importlib.import_module(path)
+        if protocol in module.schemes:
+            return module.get_fs(conn_id, dict(given))
+    return fsspec.filesystem(protocol, **{**_options(protocol, conn_id), **given})
 
 
 def _options(protocol: str, conn_id: str | None) -> dict[str, Any]:
@@ -76,9 +88,7 @@ class ObjectStoragePath(ProxyUPath):
         self.conn_id = conn_id
         if conn_id is not None:
             protocol, given = self.protocol or "file", self.storage_options
-            self.__wrapped__._fs_cached = Lazy(
-                lambda: fsspec.filesystem(protocol, **{**_options(protocol, conn_id), **given})
-            )
+            self.__wrapped__._fs_cached = Lazy(lambda: _file_system(protocol, conn_id, given))
 
     def _from_upath(self, upath: Any, /) -> Self:  # type: ignore[override]
         if isinstance(upath, type(self)):

@@ -1,4 +1,4 @@
-"""Variables: from `AIRFLOW_VAR_*` first, then from the store."""
+"""Variables: from a secrets back end, then `AIRFLOW_VAR_*`, then the store."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from headwater.sdk.awaitables import off_loop
 from headwater.sdk.exceptions import AirflowRuntimeError
 from headwater.sdk.logs import task_logger
 from headwater.sdk.masking import mask_secret
+from headwater.sdk.secrets_backends import ask_backend
 
 _NO_DEFAULT: Any = object()
 
@@ -26,7 +27,9 @@ def _environment_name(key: str) -> str:
 
 
 def _text_of(key: str) -> str | None:
-    text = os.environ.get(_environment_name(key))
+    text: str | None = ask_backend("get_variable", key)
+    if text is None:
+        text = os.environ.get(_environment_name(key))
     if text is None and channel.connected():
         return channel.ask(GetVariable(key))
     return text

@@ -1,8 +1,10 @@
 """The releases of Airflow whose names Headwater provides."""
 
-AIRFLOW_VERSION = "3.4.0"
-SDK_VERSION = "1.4.0"
-STANDARD_PROVIDER_VERSION = "1.22.1"
+from headwater.rules.provider_names import PROVIDED_VERSIONS, STANDARD
+
+AIRFLOW_VERSION = PROVIDED_VERSIONS["apache-airflow"]
+SDK_VERSION = PROVIDED_VERSIONS["apache-airflow-task-sdk"]
+STANDARD_PROVIDER_VERSION = PROVIDED_VERSIONS[STANDARD]
 
 AIRFLOW_V_3_0_PLUS = AIRFLOW_V_3_1_PLUS = AIRFLOW_V_3_1_3_PLUS = AIRFLOW_V_3_2_PLUS = True
 AIRFLOW_V_3_3_PLUS = AIRFLOW_V_3_4_PLUS = True

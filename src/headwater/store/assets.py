@@ -11,9 +11,10 @@ from headwater.model.base import Record
 from headwater.model.definitions import DagDefinition
 from headwater.model.events import StoredAsset
 from headwater.rules.conditions import inputs_of
+from headwater.store import spellings
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
-from headwater.store.schema import alias_event, asset, asset_event, asset_link
+from headwater.store.schema import alias_event, asset, asset_event, asset_link, asset_spelling
 
 Role = Literal["schedule", "outlet", "inlet"]
 
@@ -32,6 +33,7 @@ _FIND = {
     ByName: Prepared(_ASSETS.where(asset.c.name == sa.bindparam("value")).limit(1)),
     ByAlias: Prepared(_ASSETS.where(asset.c.id.in_(_ALIASED))),
 }
+_BY_SPELLING = _ASSETS.join(asset_spelling).where(asset_spelling.c.uri == sa.bindparam("value"))
 _INSERT = asset.insert().returning(asset.c.id)
 _UNLINK = asset_link.delete().where(asset_link.c.dag_id == sa.bindparam("which"))
 
@@ -46,7 +48,11 @@ class Link(Record, frozen=True):
 
 def find_assets(tx: Transaction, pointer: AssetPointer) -> list[StoredAsset]:
     """At most one asset, or all that an alias has stood for."""
-    return [StoredAsset(*row) for row in tx.execute(_FIND[type(pointer)], {"value": pointer.value})]
+    value = {"value": pointer.value}
+    found = [StoredAsset(*row) for row in tx.execute(_FIND[type(pointer)], value)]
+    if found or not isinstance(pointer, ByUri):
+        return found
+    return [StoredAsset(*row) for row in tx.execute(_BY_SPELLING, value)]
 
 
 def list_assets(tx: Transaction) -> list[StoredAsset]:
@@ -55,6 +61,15 @@ def list_assets(tx: Transaction) -> list[StoredAsset]:
 
 def declare_asset(tx: Transaction, declared: AssetDefinition, now: datetime) -> StoredAsset:
     """Create the asset, or add what this declaration says. A bare mention takes nothing away."""
+    if not declared.spellings:
+        return _declare(tx, declared, now)
+    spellings.adopt(tx, declared.uri, declared.spellings)
+    stored = _declare(tx, declared, now)
+    spellings.remember(tx, stored.id, declared.spellings)
+    return stored
+
+
+def _declare(tx: Transaction, declared: AssetDefinition, now: datetime) -> StoredAsset:
     found = find_assets(tx, ByUri(declared.uri))
     if not found:
         values = {"name": declared.name, "group": declared.group, "extra": declared.extra}
@@ -62,9 +77,11 @@ def declare_asset(tx: Transaction, declared: AssetDefinition, now: datetime) -> 
         new_id = tx.execute(_INSERT, row).scalar_one()
         return StoredAsset(new_id, declared.uri, declared.name, declared.group, declared.extra)
     old = found[0]
+    if old.uri != declared.uri:
+        spellings.revert(tx, old.id, declared.uri)
     new = StoredAsset(
         old.id,
-        old.uri,
+        declared.uri,
         declared.name if declared.named else old.name,
         declared.group if declared.group not in ("asset", "") else old.group,
         declared.extra or old.extra,

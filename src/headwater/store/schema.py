@@ -88,6 +88,13 @@ asset = Table(
     Index("asset_name", "name"),
 )
 
+asset_spelling = Table(
+    "asset_spelling",
+    metadata,
+    Column("uri", Text, primary_key=True),
+    _required("asset_id", Id, ForeignKey("asset.id")),
+)
+
 # `role` is schedule, outlet or inlet; `kind` is uri, name or alias. A schedule has no task.
 asset_link = Table(
     "asset_link",

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from headwater.sdk import providers
+from headwater.sdk.classes import import_string
 from headwater.sdk.decorators.base import DecoratedOperator, TaskDecorator, task_decorator_factory
 from headwater.sdk.decorators.task_group import TaskGroupFactory
 from headwater.sdk.exceptions import AirflowException, AirflowSkipException
@@ -88,12 +90,16 @@ class TaskDecoratorCollection:
         # The standard decorators are built on this module.
         from headwater.sdk.decorators.standard import DECORATORS
 
-        if name not in DECORATORS:
+        if name in DECORATORS:
+            return DECORATORS[name]
+        declared = providers.class_paths("task-decorators", "name", "class-name")
+        if name not in declared:
+            known = ", ".join(sorted({*DECORATORS, *declared}))
             raise AttributeError(
-                f"Headwater has no @task.{name}. It has {', '.join(sorted(DECORATORS))}. "
-                "Call the other system from a plain @task."
+                f"Headwater has no @task.{name}. It has {known}. "
+                "If it is a provider's, install that with `headwater providers install`."
             )
-        return DECORATORS[name]
+        return import_string(declared[name])
 
     @staticmethod
     def run_if(condition: Condition, skip_message: str | None = None) -> Callable[[Any], Any]:

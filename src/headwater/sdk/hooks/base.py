@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from headwater.sdk import providers
 from headwater.sdk.awaitables import off_loop
+from headwater.sdk.classes import import_string
 from headwater.sdk.connections import Connection
 from headwater.sdk.exceptions import AirflowException
 from headwater.sdk.logs import LoggingMixin
@@ -46,9 +48,14 @@ class BaseHook(LoggingMixin):
 
 
 def hook_class_for(conn_type: str | None) -> Any:
+    """A provider's comes first: a subclass that repeats its `conn_type` does not replace it."""
+    declared = providers.class_paths("connection-types", "connection-type", "hook-class-name")
+    if conn_type in declared:
+        return import_string(declared[conn_type])
     if conn_type not in _BY_CONN_TYPE:
         raise AirflowException(
-            f"No hook is known for the connection type '{conn_type}'. Import a hook class that "
-            "sets conn_type to it, and has a conn_name_attr."
+            f"No hook is known for the connection type '{conn_type}'. Install its provider with "
+            "`headwater providers install`, or import a hook class that sets conn_type to it and "
+            "has a conn_name_attr."
         )
     return _BY_CONN_TYPE[conn_type]
