@@ -11,7 +11,7 @@ help:
 	@echo "make test     run the tests        (ARGS='tests/rules -k clock' chooses some)"
 	@echo "make lint     check style, types and the layers' imports"
 	@echo "make bench    run the benchmarks   (ARGS=line chooses one)"
-	@echo "make compat   compare with real Airflow on its own example DAGs"
+	@echo "make compat   compare with real Airflow on its example DAGs, and try the providers"
 
 demo: .venv/.installed
 	@$(BIN)/python examples/shop/demo.py
