@@ -9,6 +9,7 @@ from headwater.model.queries import GetRuns, GetTaskInstances, GetTriggeringEven
 from headwater.model.runs import Run
 from headwater.model.states import RunState, RunType
 from headwater.sdk import channel
+from headwater.sdk.gaps import OrmColumns
 
 if TYPE_CHECKING:
     from headwater.sdk.task_instance import TaskInstance
@@ -35,7 +36,7 @@ def find_runs(
     return [DagRun(run) for run in channel.ask(query)]
 
 
-class DagRun:
+class DagRun(metaclass=OrmColumns):
     def __init__(self, run: Run, dag: Any = None) -> None:
         self.record = run
         self.dag = dag

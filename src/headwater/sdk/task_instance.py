@@ -14,6 +14,7 @@ from headwater.sdk.awaitables import off_loop
 from headwater.sdk.context import Context, get_current_context
 from headwater.sdk.dag_run import DagRun, find_runs
 from headwater.sdk.exceptions import AirflowException, DagRunNotFound
+from headwater.sdk.gaps import OrmColumns
 from headwater.sdk.logs import LoggingMixin
 from headwater.sdk.xcoms import ALL_INDEXES, XCOM_RETURN_KEY, XComs
 
@@ -28,7 +29,7 @@ class TaskInstanceKey(NamedTuple):
     map_index: int = -1
 
 
-class TaskInstance(LoggingMixin):
+class TaskInstance(LoggingMixin, metaclass=OrmColumns):
     def __init__(self, dag_run: DagRun, instance: runs.TaskInstance, task: Any = None) -> None:
         self.dag_run = dag_run
         self.task = task

@@ -6,11 +6,12 @@ from typing import Any
 from headwater.model.queries import GetXComs
 from headwater.sdk import channel, serde
 from headwater.sdk.dag_run import find_runs
+from headwater.sdk.gaps import OrmColumns
 from headwater.sdk.task_instance import TaskInstanceKey
 from headwater.sdk.xcoms import XCOM_RETURN_KEY
 
 
-class XCom:
+class XCom(metaclass=OrmColumns):
     XCOM_RETURN_KEY = XCOM_RETURN_KEY
 
     @classmethod
