@@ -71,6 +71,8 @@ def test_clearing_and_marking_are_previewed_unless_told_otherwise(api):
     assert names(ask(api, "PATCH", f"/v2{clean}/0", mark)) == [("clean", 0)]
     ask(api, "PATCH", f"/v2{clean}/0", mark, 409)
     assert states() == ["success", "success", "failed", None]
+    assert len(listed(api, f"/v2{FAILED}/taskInstances/publish/dependencies", "reason")) == 1
+    assert listed(api, f"/v1{clean}/0/dependencies", "reason") == []
     ask(api, "POST", clear, some | {"dry_run": False})
     assert (states(), get(api, f"/v2{FAILED}")["state"]) == (
         [None, "success", None, None],
@@ -162,3 +164,26 @@ def test_pools(api):
     assert listed(api, "/v1/pools", "name") == ["default_pool", "db"]
     ask(api, "DELETE", "/v1/pools/default_pool", status=400)
     ask(api, "DELETE", "/v1/pools/db", status=204)
+
+
+def test_each_bulk_action_is_done_whole_or_reported(api):
+    def pools(action, *names, **options):
+        entities = [{"name": name, "slots": 5} for name in names]
+        body = {"actions": [{"action": action, "entities": entities, **options}]}
+        return ask(api, "PATCH", "/v2/pools", body)[action]
+
+    assert pools("create", "a")["success"] == ["a"]
+    assert pools("create", "b", "a")["errors"][0]["status_code"] == 409
+    assert pools("update", "b")["errors"][0]["status_code"] == 404
+    assert pools("create", "b", "a", action_on_existence="skip")["success"] == ["b"]
+    assert pools("create", "a", action_on_existence="overwrite")["success"] == ["a"]
+    assert pools("delete", "a", "b", "c", action_on_non_existence="skip")["success"] == ["a", "b"]
+    kinds = {
+        "variables": {"key": "x", "value": 1},
+        "connections": {"connection_id": "x", "conn_type": "t"},
+    }
+    for kind, entity in kinds.items():
+        actions = [{"action": name, "entities": [entity]} for name in ("create", "update")]
+        body = {"actions": [*actions, {"action": "delete", "entities": ["x"]}]}
+        done = ask(api, "PATCH", f"/v2/{kind}", body)
+        assert list(done.values()) == [{"success": ["x"], "errors": []}] * 3

@@ -30,10 +30,17 @@ async def health(database: Store) -> Response:
 
 
 @router.get("/api/v1/health")
-@router.get("/api/v2/monitor/health")
 async def airflow_health(database: Store) -> Health:
     """As on Airflow, the status is 200 whatever the body says."""
     return await _report(database)
+
+
+@router.get("/api/v2/monitor/health")
+async def airflow_3_health(database: Store) -> Health:
+    report = await _report(database)
+    for part in (report[name] for name in _PARTS):
+        part["detailed_status"] = "healthy" if part["status"] == "healthy" else "down"
+    return report
 
 
 async def _report(database: Database) -> Health:

@@ -34,11 +34,15 @@ def search_rows(
     tx: Transaction, key: Sequence[sa.Column[Any]], fields: Mapping[str, Field], search: Search
 ) -> Found[Sequence[Any]]:
     """The values of a table's primary key, for one page of it."""
-    conditions = [_condition(fields[each.field], each) for each in search.criteria]
-    counting = sa.select(sa.func.count()).select_from(key[0].table).where(*conditions)
-    total = tx.execute(counting).scalar_one()
+    conditions = _conditions([(fields[each.field], each) for each in search.criteria])
+    # The span of the matching ids spares the second query a scan of what lies outside it.
+    span = [sa.func.min(key[0]), sa.func.max(key[0])] if conditions else []
+    counting = sa.select(sa.func.count(), *span).select_from(key[0].table).where(*conditions)
+    total, *ends = tx.execute(counting).one()
     if total <= search.offset:
         return Found([], total)
+    if ends:
+        conditions.append(key[0].between(*ends))
     order = [_ordering(fields[each.field], each) for each in search.order]
     backwards = bool(search.order) and search.order[0].descending
     order += [column.desc() if backwards else column for column in key]
@@ -62,10 +66,20 @@ def meets(column: Expression, criterion: Criterion) -> Expression:
     return condition
 
 
-def _condition(field: Field, criterion: Criterion) -> Expression:
-    if isinstance(field, Referred):
-        return field.reference.in_(sa.select(field.key).where(_condition(field.field, criterion)))
-    return meets(field, criterion) if isinstance(field, sa.ColumnElement) else field(criterion)
+def _conditions(tests: Sequence[tuple[Field, Criterion]]) -> list[Expression]:
+    """Those on one other table share a subquery, so that one indexed field narrows them all."""
+    conditions = []
+    referred: dict[tuple[Expression, Expression], list[tuple[Field, Criterion]]] = {}
+    for field, criterion in tests:
+        if isinstance(field, Referred):
+            referred.setdefault((field.reference, field.key), []).append((field.field, criterion))
+        elif isinstance(field, sa.ColumnElement):
+            conditions.append(meets(field, criterion))
+        else:
+            conditions.append(field(criterion))
+    for (reference, key), inner in referred.items():
+        conditions.append(reference.in_(sa.select(key).where(*_conditions(inner))))
+    return conditions
 
 
 def _value(field: Field) -> Expression:

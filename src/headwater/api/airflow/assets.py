@@ -29,10 +29,17 @@ _ORDERS = by("id", "uri", "name", "created_at", "updated_at")
 _OF_DAGS = one_of("dag_id", read=lambda text: split_commas([text]))
 _DATASETS = Listing(
     _ORDERS,
-    {"uri_pattern": pattern("uri"), "dag_ids": _OF_DAGS, "only_active": only_if("active")},
+    {"uri_pattern": pattern("uri"), "dag_ids": _OF_DAGS},
 )
 _ASSETS = Listing(
-    _ORDERS, {**_DATASETS.filters, **patterns("name"), **patterns("uri"), "uri": one_of("uri")}
+    _ORDERS,
+    {
+        **_DATASETS.filters,
+        **patterns("name"),
+        **patterns("uri"),
+        "uri": one_of("uri"),
+        "only_active": only_if("active"),
+    },
 )
 
 

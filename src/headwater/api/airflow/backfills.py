@@ -12,6 +12,7 @@ from headwater.api.airflow.listings import Listing, by, equal
 from headwater.api.airflow.views import AirflowRouter, Manner, View, whole
 from headwater.api.inputs import MAX_COUNT, Body, IdInPath, Inert, RunDate, Text
 from headwater.api.routing import Document
+from headwater.model.errors import InvalidError
 from headwater.model.limits import MAX_CONF_BYTES
 from headwater.model.settings import Settings
 from headwater.model.timetables import Tick
@@ -33,8 +34,7 @@ router = AirflowRouter("Backfills")
 
 
 class BackfillBody(Body):
-    # The latest version is the one that new runs get, and a run that is repeated keeps its own.
-    inert: ClassVar[Inert] = {"run_on_latest_version": True, "drain_dag": False}
+    inert: ClassVar[Inert] = {"drain_dag": False}
 
     dag_id: Text
     from_date: RunDate
@@ -43,8 +43,14 @@ class BackfillBody(Body):
     dag_run_conf: dict[str, Any] | None = None
     reprocess_behavior: Reprocess = "none"
     max_active_runs: Annotated[int, Field(ge=1, le=MAX_COUNT)] = 10
+    run_on_latest_version: bool | None = None
 
     def request(self) -> BackfillRequest:
+        if self.run_on_latest_version and self.reprocess_behavior != "none":
+            raise InvalidError(
+                "A run that is repeated keeps its version, so run_on_latest_version cannot go "
+                "with a reprocess_behavior. Leave it out."
+            )
         conf = self.dag_run_conf and checked_object(self.dag_run_conf, "The conf", MAX_CONF_BYTES)
         options = self.max_active_runs, self.run_backwards, self.reprocess_behavior
         return BackfillRequest(self.dag_id, self.from_date, self.to_date, conf or None, *options)

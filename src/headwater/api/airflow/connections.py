@@ -1,5 +1,6 @@
 """Connections. Secrets are shown as masks, and a mask that is sent back keeps its secret."""
 
+from functools import partial
 from operator import attrgetter
 from typing import Annotated, Any, ClassVar
 
@@ -7,7 +8,8 @@ from fastapi import Response
 from msgspec.structs import asdict, replace
 from pydantic import Field
 
-from headwater.api.access import Admin, Store, audit
+from headwater.api.access import Admin, Caller, Store, audit
+from headwater.api.airflow.bulk import BulkBody, Keeper, carry_out
 from headwater.api.airflow.listings import Listing, by, patterns
 from headwater.api.airflow.variables import Sensitive
 from headwater.api.airflow.views import AirflowRouter, Manner, Mask, View, changes_in
@@ -18,6 +20,7 @@ from headwater.model.secrets import Connection
 from headwater.operations import secrets
 from headwater.rules.searching import search_among
 from headwater.rules.shown_secrets import restored_connection, shown_connection
+from headwater.store.database import Transaction
 
 router = AirflowRouter("Connections")
 
@@ -68,11 +71,8 @@ def get_connection(
 def create_connection(
     body: ConnectionBody, view: View, caller: Admin, database: Store, words: Sensitive
 ) -> Response:
-    connection = Connection(body.connection_id, **_fields(body, None))
     with database.write() as tx:
-        secrets.import_connections(tx, [connection], "fail")
-        audit(tx, caller, "connections add", connection.conn_id)
-    return view.created(_document(view, connection, words))
+        return view.created(_document(view, _create(tx, caller, body), words))
 
 
 @router.both(f"PATCH {_ONE}")
@@ -85,22 +85,56 @@ def patch_connection(
     words: Sensitive,
     update_mask: Mask = None,
 ) -> Response:
-    if body.connection_id not in (None, connection_id):
-        raise InvalidError("The body's id is not the path's. A Connection cannot be renamed.")
     with database.write() as tx:
-        old = secrets.require_connection(tx, connection_id)
-        new = restored_connection(replace(old, **_fields(body, update_mask)), old, words)
-        secrets.set_connection(tx, new)
-        audit(tx, caller, "connections set", connection_id)
-    return view.one(_document(view, new, words))
+        changed = _change(tx, caller, words, connection_id, body, update_mask)
+    return view.one(_document(view, changed, words))
 
 
 @router.both(f"DELETE {_ONE}", status_code=204)
 def delete_connection(connection_id: str, caller: Admin, database: Store) -> Response:
     with database.write() as tx:
-        secrets.delete_connection(tx, connection_id)
-        audit(tx, caller, "connections delete", connection_id)
+        _delete(tx, caller, connection_id)
     return no_content()
+
+
+@router.v2("PATCH /connections")
+def change_many_connections(
+    body: BulkBody[ConnectionBody], view: View, caller: Admin, database: Store, words: Sensitive
+) -> Response:
+    with database.write() as tx:
+        create, delete = partial(_create, tx, caller), partial(_delete, tx, caller)
+        change = partial(_change, tx, caller, words)
+        keeper = Keeper[ConnectionBody](attrgetter("connection_id"), create, change, delete)
+        return view.one(carry_out(tx, body, keeper))
+
+
+def _create(tx: Transaction, caller: Caller, body: ConnectionBody) -> Connection:
+    connection = Connection(body.connection_id, **_fields(body, None))
+    secrets.import_connections(tx, [connection], "fail")
+    audit(tx, caller, "connections add", connection.conn_id)
+    return connection
+
+
+def _change(
+    tx: Transaction,
+    caller: Caller,
+    words: frozenset[str],
+    conn_id: str,
+    body: ConnectionChangeBody,
+    mask: Mask,
+) -> Connection:
+    if body.connection_id not in (None, conn_id):
+        raise InvalidError("The body's id is not the path's. A Connection cannot be renamed.")
+    old = secrets.require_connection(tx, conn_id)
+    new = restored_connection(replace(old, **_fields(body, mask)), old, words)
+    secrets.set_connection(tx, new)
+    audit(tx, caller, "connections set", conn_id)
+    return new
+
+
+def _delete(tx: Transaction, caller: Caller, conn_id: str) -> None:
+    secrets.delete_connection(tx, conn_id)
+    audit(tx, caller, "connections delete", conn_id)
 
 
 def _fields(body: Body, update_mask: list[str] | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Task instances: listing and reading them."""
 
+from datetime import UTC, datetime
 from typing import Literal
 from uuid import UUID
 
@@ -13,8 +14,9 @@ from headwater.api.airflow.views import AirflowRouter, Manner, View, nulls, unle
 from headwater.api.inputs import Count, MapIndex, MapIndexInPath, Seconds
 from headwater.api.routing import Document
 from headwater.model.searches import Criterion, Match
-from headwater.model.states import TaskState
+from headwater.model.states import FINISHED, HOLDING_A_SLOT, TaskState
 from headwater.operations.browsing import InstanceEntry, browse_instances, instance_entries
+from headwater.operations.explain import explain_task
 from headwater.operations.lookup import instance_with_index, require_mapped, run_with_id
 from headwater.store import dags
 from headwater.store.database import Transaction
@@ -99,6 +101,26 @@ def list_mapped_task_instances(
         expanded = Criterion("map_index", Match.AT_LEAST, 0)
         search = view.search.narrowed(expanded, dag_run_id=run.id, task_id=task_id)
         return view.page("task_instances", browse_instances(tx, search), instance_document)
+
+
+@router.both(f"GET {INSTANCE}/dependencies")
+@router.both(f"GET {INSTANCE}/{{map_index}}/dependencies")
+def get_unmet_dependencies(
+    dag_id: str,
+    dag_run_id: str,
+    task_id: str,
+    view: View,
+    _caller: Viewer,
+    database: Store,
+    map_index: MapIndex = -1,
+) -> Response:
+    """What `why` says of an instance that has not been queued."""
+    with database.read() as tx:
+        instance = instance_with_index(tx, run_with_id(tx, dag_id, dag_run_id), task_id, map_index)
+    if instance.state in FINISHED | HOLDING_A_SLOT:
+        return view.one({"dependencies": []})
+    why = explain_task(database, dag_id, task_id, dag_run_id, datetime.now(UTC), None, map_index)
+    return view.one({"dependencies": [{"name": why.code, "reason": why.reason}]})
 
 
 @router.both(f"GET {INSTANCE}")

@@ -21,7 +21,8 @@ MAX_JSON_LOG_BYTES = 16 * PAGE_BYTES
 router = AirflowRouter("Task instances")
 
 _NDJSON = "application/x-ndjson"
-_RECORD = re.compile(r"\[(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d\.\d+Z)\] ([A-Z]+) (.*)", re.DOTALL)
+_STAMP = r"\[(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d\.\d+Z)\]"
+_RECORD = re.compile(rf"{_STAMP} (?:(DEBUG|INFO|WARNING|ERROR|CRITICAL) )?(.*)")
 
 
 @router.both(f"GET {INSTANCE}/logs/{{try_number}}")
@@ -74,5 +75,5 @@ def _messages(text: str) -> list[Document]:
 def _message(line: str) -> Document:
     if record := _RECORD.match(line):
         day, time, level, event = record.groups()
-        return {"timestamp": f"{day}T{time}", "level": level.lower(), "event": event}
+        return {"timestamp": f"{day}T{time}", "level": (level or "info").lower(), "event": event}
     return {"event": line}

@@ -1,11 +1,14 @@
 """Pools, with how full they are."""
 
+from functools import partial
+from operator import attrgetter
 from typing import ClassVar
 
 from fastapi import Response
 from msgspec.structs import replace
 
-from headwater.api.access import Operator, Store, Viewer, audit
+from headwater.api.access import Caller, Operator, Store, Viewer, audit
+from headwater.api.airflow.bulk import BulkBody, Keeper, carry_out
 from headwater.api.airflow.listings import Listing, by, patterns
 from headwater.api.airflow.views import AirflowRouter, Manner, Mask, View, changes_in
 from headwater.api.inputs import Body, Inert
@@ -66,11 +69,8 @@ def get_pool(pool_name: str, view: View, _caller: Viewer, database: Store) -> Re
 @router.v1("POST /pools")
 @router.v2("POST /pools", status_code=201)
 def create_pool(body: PoolBody, view: View, caller: Operator, database: Store) -> Response:
-    pool = Pool(body.name, body.slots, body.description or "", body.include_deferred)
     with database.write() as tx:
-        pools.add_pool(tx, pool)
-        audit(tx, caller, "pools set", pool.name)
-        return view.created(_shown(tx, view, pool))
+        return view.created(_shown(tx, view, _create(tx, caller, body)))
 
 
 @router.both(f"PATCH {_ONE}")
@@ -82,25 +82,50 @@ def patch_pool(
     database: Store,
     update_mask: Mask = None,
 ) -> Response:
-    changes = changes_in(body, update_mask)
-    if {changes.pop("name", None), changes.pop("pool", None)} - {None, pool_name}:
-        raise InvalidError("A pool cannot be renamed, as tasks name it. Create another.")
-    if "description" in changes:
-        changes["description"] = changes["description"] or ""
     with database.write() as tx:
-        given = {name: value for name, value in changes.items() if value is not None}
-        pool = replace(pools.require_pool(tx, pool_name), **given)
-        pools.set_pool(tx, pool)
-        audit(tx, caller, "pools set", pool_name)
-        return view.one(_shown(tx, view, pool))
+        return view.one(_shown(tx, view, _change(tx, caller, pool_name, body, update_mask)))
 
 
 @router.both(f"DELETE {_ONE}", status_code=204)
 def delete_pool(pool_name: str, caller: Operator, database: Store) -> Response:
     with database.write() as tx:
-        pools.delete_pool(tx, pool_name)
-        audit(tx, caller, "pools delete", pool_name)
+        _delete(tx, caller, pool_name)
     return no_content()
+
+
+@router.v2("PATCH /pools")
+def change_many_pools(
+    body: BulkBody[PoolBody], view: View, caller: Operator, database: Store
+) -> Response:
+    with database.write() as tx:
+        create, delete = partial(_create, tx, caller), partial(_delete, tx, caller)
+        keeper = Keeper[PoolBody](attrgetter("name"), create, partial(_change, tx, caller), delete)
+        return view.one(carry_out(tx, body, keeper))
+
+
+def _create(tx: Transaction, caller: Caller, body: PoolBody) -> Pool:
+    pool = Pool(body.name, body.slots, body.description or "", body.include_deferred)
+    pools.add_pool(tx, pool)
+    audit(tx, caller, "pools set", pool.name)
+    return pool
+
+
+def _change(tx: Transaction, caller: Caller, name: str, body: Body, mask: Mask) -> Pool:
+    changes = changes_in(body, mask)
+    if {changes.pop("name", None), changes.pop("pool", None)} - {None, name}:
+        raise InvalidError("A pool cannot be renamed, as tasks name it. Create another.")
+    if "description" in changes:
+        changes["description"] = changes["description"] or ""
+    given = {field: value for field, value in changes.items() if value is not None}
+    pool = replace(pools.require_pool(tx, name), **given)
+    pools.set_pool(tx, pool)
+    audit(tx, caller, "pools set", name)
+    return pool
+
+
+def _delete(tx: Transaction, caller: Caller, name: str) -> None:
+    pools.delete_pool(tx, name)
+    audit(tx, caller, "pools delete", name)
 
 
 def _shown(tx: Transaction, view: Manner, pool: Pool) -> Document:

@@ -1,12 +1,15 @@
 """Variables. A secret one is shown as a mask, and a mask that is sent back keeps it."""
 
 import json
+from functools import partial
+from operator import attrgetter
 from typing import Annotated, Any, ClassVar
 
 from fastapi import Depends, Response
 from msgspec.structs import replace
 
-from headwater.api.access import Configured, Operator, Store, audit
+from headwater.api.access import Caller, Configured, Operator, Store, audit
+from headwater.api.airflow.bulk import BulkBody, Keeper, carry_out
 from headwater.api.airflow.listings import Listing, by, patterns
 from headwater.api.airflow.views import AirflowRouter, Manner, Mask, View, changes_in
 from headwater.api.inputs import Body, Inert
@@ -17,6 +20,7 @@ from headwater.operations import secrets
 from headwater.rules.searching import search_among
 from headwater.rules.sensitive_names import sensitive_words
 from headwater.rules.shown_secrets import restored_variable, shown_variable
+from headwater.store.database import Transaction
 from headwater.store.secrets import describe_variables
 
 router = AirflowRouter("Variables")
@@ -65,10 +69,8 @@ def create_variable(
     body: VariableBody, view: View, caller: Operator, database: Store, words: Sensitive
 ) -> Response:
     """Airflow 2 replaces one that exists, and Airflow 3 refuses to."""
-    variable = Variable(body.key, _as_text(body.value), body.description)
     with database.write() as tx:
-        secrets.import_variables(tx, [variable], "fail" if view.is_v2 else "overwrite")
-        audit(tx, caller, "variables set", body.key)
+        _create(tx, caller, body, "fail" if view.is_v2 else "overwrite")
         return view.created(_document(view, secrets.require_variable(tx, body.key), words))
 
 
@@ -82,28 +84,56 @@ def patch_variable(
     words: Sensitive,
     update_mask: Mask = None,
 ) -> Response:
-    if body.key != variable_key:
-        raise InvalidError("The body's key is not the path's. A Variable cannot be renamed.")
-    changes = {name: _as_text(each) for name, each in changes_in(body, update_mask).items()}
     with database.write() as tx:
-        old = secrets.require_variable(tx, variable_key)
-        new = restored_variable(replace(old, **changes), old, words)
-        secrets.set_variable(tx, new)
-        audit(tx, caller, "variables set", variable_key)
-    return view.one(_document(view, new, words))
+        changed = _change(tx, caller, words, variable_key, body, update_mask)
+    return view.one(_document(view, changed, words))
 
 
 @router.both(f"DELETE {_ONE}", status_code=204)
 def delete_variable(variable_key: str, caller: Operator, database: Store) -> Response:
     with database.write() as tx:
-        secrets.delete_variable(tx, variable_key)
-        audit(tx, caller, "variables delete", variable_key)
+        _delete(tx, caller, variable_key)
     return no_content()
 
 
+@router.v2("PATCH /variables")
+def change_many_variables(
+    body: BulkBody[VariableBody], view: View, caller: Operator, database: Store, words: Sensitive
+) -> Response:
+    with database.write() as tx:
+        create, delete = partial(_create, tx, caller), partial(_delete, tx, caller)
+        keeper = Keeper(attrgetter("key"), create, partial(_change, tx, caller, words), delete)
+        return view.one(carry_out(tx, body, keeper))
+
+
+def _create(
+    tx: Transaction, caller: Caller, body: VariableBody, if_exists: secrets.IfExists = "fail"
+) -> None:
+    variable = Variable(body.key, _as_text(body.value), body.description)
+    secrets.import_variables(tx, [variable], if_exists)
+    audit(tx, caller, "variables set", body.key)
+
+
+def _change(
+    tx: Transaction, caller: Caller, words: frozenset[str], key: str, body: VariableBody, mask: Mask
+) -> Variable:
+    if body.key != key:
+        raise InvalidError("The body's key is not the path's. A Variable cannot be renamed.")
+    texts = {"key": key, "value": _as_text(body.value), "description": body.description or ""}
+    changes = {name: texts[name] for name in changes_in(body, mask)}
+    old = secrets.require_variable(tx, key)
+    new = restored_variable(replace(old, **changes), old, words)
+    secrets.set_variable(tx, new)
+    audit(tx, caller, "variables set", key)
+    return new
+
+
+def _delete(tx: Transaction, caller: Caller, key: str) -> None:
+    secrets.delete_variable(tx, key)
+    audit(tx, caller, "variables delete", key)
+
+
 def _as_text(value: Any) -> str:
-    if value is None:
-        return ""
     return value if isinstance(value, str) else json.dumps(value)
 
 
