@@ -67,6 +67,22 @@ def test_a_user_emits_advances_and_asserts(project, headwater):
         play.skip("shop.laod")
 
 
+def test_a_sensor_finds_a_run_from_before_the_start(project, headwater):
+    project.write(
+        "all.py",
+        f"""{DAGS}
+for dag_id, hours in (("behind", 24), ("adrift", 25)):
+    with DAG(dag_id, schedule="@daily", start_date=START):
+        delta = timedelta(hours=hours)
+        ExternalTaskSensor(task_id="w", external_dag_id="shop", execution_delta=delta, timeout=60)
+""",
+    )
+    play = headwater(project.dags)
+    play.advance("25h")
+    assert [run.state for run in play.runs("behind")] == ["success", "success"]
+    assert [run.state for run in play.runs("adrift")] == ["failed", "failed"]
+
+
 def test_an_emitted_event_is_read_as_a_posted_one_is(project, headwater):
     project.write("all.py", DAGS)
     project.write("headwater.toml", '[assets."ads://costs"]\nfrom_extra = true\n')

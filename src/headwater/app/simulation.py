@@ -46,7 +46,7 @@ class Simulation:
     ) -> None:
         self.notes = [note for load in loads for d in load.dags for note in acting.not_played(d)]
         staged = [acting.for_the_stage(load) for load in loads]
-        self.stage = Stage(staged, start, task_time)
+        self.stage = Stage(staged, start, task_time, catch_up)
         self._executor = self.stage.executor
         with ExitStack() as stack:
             home = stack.enter_context(tempfile.TemporaryDirectory(prefix="headwater-simulate-"))

@@ -3,19 +3,26 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from headwater.executors.virtual import VirtualExecutor
 from headwater.model.cues import Cue
-from headwater.model.definitions import TaskDefinition, TriggerLink
+from headwater.model.definitions import SensorLink, TaskDefinition, TriggerLink
 from headwater.model.errors import NotFoundError
 from headwater.model.jobs import Job, JobReport, Outcome, RunTask, TaskReport
 from headwater.model.loading import FileLoad
 from headwater.model.queries import Triggered, TriggerRun
+from headwater.model.runs import Run
 from headwater.rules import acting
 from headwater.rules.suggestions import did_you_mean
 
 
 class Stage:
-    def __init__(self, loads: Sequence[FileLoad], start: datetime, task_time: timedelta) -> None:
+    def __init__(
+        self, loads: Sequence[FileLoad], start: datetime, task_time: timedelta, catch_up: bool
+    ) -> None:
+        self._had_runs_until = None if catch_up else start
+        self._schedules = {d.dag_id: d.schedule for load in reversed(loads) for d in load.dags}
         self.executor = VirtualExecutor(loads, start, self._perform)
         self._task_time = task_time
         self._cues: list[Cue] = []
@@ -34,12 +41,22 @@ class Stage:
             raise NotFoundError(f"No DAG or task matches {cue.pattern!r}.{fix}")
         self._cues.append(cue)
 
+    def _seeks_the_past(self, task: TaskDefinition, run: Run) -> bool:
+        """The runs from before the start are taken to have succeeded, and are not in the store."""
+        link, until = task.link, self._had_runs_until
+        if not isinstance(link, SensorLink) or link.delta is None or until is None:
+            return False
+        target = self._schedules.get(link.wait.dag_id)
+        return bool(target and acting.was_due_before(target, run.order_date - link.delta, until))
+
     def _perform(self, ticket: int, job: Job) -> None:
         if not isinstance(job, RunTask):
             self.executor.report(ticket, JobReport())
             return
         task, now = self._tasks[job.run.dag_id, job.instance.task_id], self.executor.now
         cue = acting.cue_for(self._cues, job, self._task_time, task)
+        if self._seeks_the_past(task, job.run):
+            task = replace(task, link=None)
         takes, report = acting.act(job, task, cue, now)
         link = task.link
         if not isinstance(link, TriggerLink) or job.deferral or report.outcome != Outcome.SUCCESS:

@@ -8,14 +8,21 @@ from msgspec.structs import replace
 
 from headwater.model.assets import AssetDefinition, ByAlias
 from headwater.model.cues import Cue
-from headwater.model.definitions import DagDefinition, SensorLink, TaskDefinition, TriggerLink
+from headwater.model.definitions import (
+    DagDefinition,
+    Schedule,
+    SensorLink,
+    TaskDefinition,
+    TriggerLink,
+)
 from headwater.model.events import NewEvent
 from headwater.model.jobs import Outcome, RunTask, TaskReport
 from headwater.model.loading import FileLoad
 from headwater.model.partitions import CustomMapper
 from headwater.model.runs import Run
-from headwater.model.timetables import CustomTimetable
+from headwater.model.timetables import Continuous, CustomTimetable
 from headwater.model.waits import DagWait, Deferral
+from headwater.rules.clocks import ticks_between
 
 
 def fits(cue: Cue, dag_id: str, task_id: str) -> bool:
@@ -57,6 +64,13 @@ def act(
         deferral, until = Deferral(wait), now + takes + task.link.timeout
         return takes, TaskReport(Outcome.DEFERRED, deferral=deferral, wake_at=until)
     return takes, _success(job.run, task, cue)
+
+
+def was_due_before(schedule: Schedule, logical_date: datetime, start: datetime) -> bool:
+    """Whether the DAG's clock has a run for this date, which fell due before the play began."""
+    if isinstance(schedule.timetable, Continuous | None):
+        return False
+    return any(t.run_after < start for t in ticks_between(schedule, logical_date, logical_date))
 
 
 def after_triggering(link: TriggerLink, child: Run, success: TaskReport) -> TaskReport:
