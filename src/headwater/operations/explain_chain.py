@@ -1,6 +1,7 @@
 """Asking why of each answer in turn, until the root causes are reached."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -24,10 +25,11 @@ MAX_CAUSES = 5000
 NO_SCHEDULER = Cause(
     "no_scheduler", "no scheduler is running on this store", fix="`headwater up DAGS` starts one"
 )
+NOT_FOLLOWED = Cause("not_followed", "the chain goes on from here")
 
 PASSING = frozenset(
     {"starting", "running", "not_due", "debounce", "deadline", "retry_delay", "reschedule"}
-    | {"sensor", "deferred", "not_before", "backfill_turn", "routing"}
+    | {"sensor", "deferred", "not_before", "backfill_turn", "routing", "earlier_run"}
 )
 """What ends by itself, provided that a scheduler runs."""
 HARMLESS = frozenset({"success", "external", "no_schedule", "clock_finished"})
@@ -38,41 +40,59 @@ class _Answered(NamedTuple):
 
 
 def chain_of(scene: Scene, first: Sequence[Answer]) -> tuple[Cause, ...]:
+    causes = tuple(islice(walk_causes(scene, first), MAX_CAUSES + 1))
+    if len(causes) <= MAX_CAUSES:
+        return causes
+    return (*causes[:-1], Cause("cut_short", f"only the first {MAX_CAUSES:,} causes are shown"))
+
+
+def walk_causes(scene: Scene, first: Sequence[Answer]) -> Iterator[Cause]:
     """Depth first and without recursion, as a chain may pass through any number of DAGs."""
-    causes: list[Cause] = []
     asked: set[Question] = set()
     open_: set[Question] = set()
     stack: list[tuple[Answer | _Answered, int]] = [(each, 0) for each in reversed(first)]
-    while stack and len(causes) < MAX_CAUSES:
+    while stack:
         item, depth = stack.pop()
         if isinstance(item, _Answered):
             open_.remove(item.question)
         elif isinstance(item, Because):
             stalled = not item.further and item.cause.code in PASSING and not scene.scheduler
             further = [Because(NO_SCHEDULER)] if stalled else item.further
-            causes.append(replace(item.cause, depth=depth, is_root=not further))
+            yield replace(item.cause, depth=depth, is_root=not further)
             stack += [(each, depth + 1) for each in reversed(further)]
         elif item in asked:
-            causes.append(replace(_again(item, item in open_), depth=depth))
+            yield replace(_again(item, item in open_), depth=depth)
+        elif (answers := _answers(scene, item)) is None:
+            yield replace(NOT_FOLLOWED, depth=depth)
         else:
             asked.add(item)
             open_.add(item)
             stack.append((_Answered(item), depth))
-            stack += [(each, depth) for each in reversed(list(_answer(scene, item)))]
-    if any(not isinstance(item, _Answered) for item, _ in stack):
-        causes.append(Cause("cut_short", f"only the first {MAX_CAUSES:,} causes are shown"))
-    return tuple(causes)
+            stack += [(each, depth) for each in reversed(answers)]
+
+
+def needs_a_person(cause: Cause) -> bool:
+    """The first such cause is the root cause, whatever comes after it."""
+    return cause.is_root and _calmness(cause) == 0
 
 
 def root_of(causes: Iterable[Cause]) -> Cause | None:
     """What most needs a person."""
+    return min((cause for cause in causes if cause.is_root), key=_calmness, default=None)
 
-    def calmness(cause: Cause) -> int:
-        if cause.code in PASSING or cause.code in HARMLESS:
-            return 3
-        return {"cycle": 2, NO_SCHEDULER.code: 1}.get(cause.code, 0)
 
-    return min((cause for cause in causes if cause.is_root), key=calmness, default=None)
+def _calmness(cause: Cause) -> int:
+    if cause.code in PASSING or cause.code in HARMLESS:
+        return 3
+    return {"cycle": 2, NO_SCHEDULER.code: 1}.get(cause.code, 0)
+
+
+def _answers(scene: Scene, question: Question) -> list[Answer] | None:
+    """None if the scene's effort is spent."""
+    if question not in scene.answers and scene.questions_left > 0:
+        scene.questions_left -= 1
+        scene.answers[question] = list(_answer(scene, question))
+    return scene.answers.get(question)
 
 
 def _answer(scene: Scene, question: Question) -> Iterator[Answer]:
