@@ -131,7 +131,7 @@ def test_a_session_is_reported_and_fails_only_at_a_query():
         ("import airflow.no_such_thing", "Headwater does not provide it"),
         (
             "from airflow.providers.postgres.hooks.postgres import PostgresHook",
-            "providers-postgres",
+            "Install it: headwater providers install postgres",
         ),
         ("import airflow.providers.apache.spark.hooks", "providers-apache-spark"),
         ("import airflow.providers.common.sql.hooks.sql", "providers-common-sql"),

@@ -25,11 +25,11 @@ def bare_environment(folder):
     return Path(folder, "bin/python")
 
 
-def environment_with(requirements):
+def environment_with(requirements, cache=CACHE):
     """The Python of an environment that holds these lines of a requirements file."""
     text = "\n".join(requirements)
-    folder = CACHE / f"providers-{hashlib.sha256(f'{sys.prefix} {text}'.encode()).hexdigest()[:12]}"
-    CACHE.mkdir(parents=True, exist_ok=True)
+    folder = cache / f"providers-{hashlib.sha256(f'{sys.prefix} {text}'.encode()).hexdigest()[:12]}"
+    cache.mkdir(parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "installed").exists():

@@ -1,4 +1,4 @@
-"""Usage: python -m tools.compat [--airflow2 VENV] [--airflow3 VENV] [DAG_ID ...]"""
+"""Usage: python -m tools.compat [--airflow2 VENV] [--airflow3 VENV] [--only PART] [DAG_ID ...]"""
 
 import argparse
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from tools.compat import releases, sandbox
 from tools.compat.differences import in_states, in_structure
 from tools.compat.exceptions import LEFT_OUT, MUST_SUCCEED, PASSED_OVER, STRUCTURE_ONLY
+from tools.compat.providers import comparison
 from tools.compat.sides import Airflow, Headwater
 
 
@@ -18,7 +19,10 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tools.compat")
     parser.add_argument("dag_ids", nargs="*", metavar="DAG_ID", help="compare only these")
     parser.add_argument("--cache", type=Path, default=cache, help=f"default: {cache}")
-    parser.add_argument("--only", choices=[each.version for each in releases.RELEASES])
+    parts = [*(each.version for each in releases.RELEASES), "providers"]
+    parser.add_argument("--only", choices=parts)
+    about = "a virtual environment that already holds Headwater and the providers"
+    parser.add_argument("--providers", type=Path, metavar="VENV", help=about)
     parser.add_argument("--no-runs", action="store_true", help="compare only tasks and edges")
     parser.add_argument("--jobs", type=int, default=4, help="Headwater runs at once")
     for release in releases.RELEASES:
@@ -85,6 +89,11 @@ def main() -> int:
         print("`unshare -n` is not available, so the examples can reach the network.")
     chosen = [each for each in releases.RELEASES if options.only in (None, each.version)]
     outcomes = [_compare(release, options) for release in chosen]
+    if options.only in (None, "providers") and not options.dag_ids:
+        cache = options.cache.resolve()
+        airflow = (options.airflow3 or releases.install(releases.RELEASES[-1], cache)).absolute()
+        runs = not options.no_runs
+        outcomes.append(comparison.compare(airflow, options.providers, cache, runs=runs))
     return 0 if all(outcomes) else 1
 
 

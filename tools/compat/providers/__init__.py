@@ -1,0 +1,1 @@
+"""The published providers on Headwater: imported beside real Airflow, and run against services."""
