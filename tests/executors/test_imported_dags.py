@@ -19,7 +19,10 @@ def test_an_imported_dag_stays_with_its_own_file(tmp_path):
         driver.write("maker.py", dag_file("maker", "import factory; factory.make('made')"))
         driver.write("base.py", "from airflow.sdk import DAG\ndag = DAG('base')\n")
         driver.write("extender.py", ADDS_A_TASK)
+        driver.write("lists.py", "from airflow.sdk import DAG\ndags = [DAG('listed')]\n")
+        driver.write("a_shower.py", dag_file("shower", "import lists; [shown] = lists.dags"))
         driver.start(watch=True)
+        assert driver.dag_ids("a_shower.py") == ["shower", "listed"]
         assert driver.dag_ids("producer.py") == ["producer"]
         assert driver.dag_ids("consumer.py") == ["consumer"]
         assert driver.dag_ids("maker.py") == ["made", "maker"]

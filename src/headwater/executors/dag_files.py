@@ -98,6 +98,7 @@ class DagFiles:
         file.inputs, file.load = result.inputs, result.load
         if self._tell(file):
             self._untold.discard(name)
+            self._tell_importers(name)
             self._report_on_sections()
         if self._watch is not None:
             self._plan_reload(name, file, result)
@@ -119,11 +120,20 @@ class DagFiles:
         """Gives whether there was news."""
         if file.load is None:
             return False
-        load = apply_sections(without_imported(file.load, self._files), self._sections.sections)
+        names = self._files.keys() & file.load.imported.values()
+        own = without_imported(file.load, {name: self._files[name].load for name in names})
+        load = apply_sections(own, self._sections.sections)
         before, file.digest = file.digest, hashlib.blake2b(encode(load)).digest()
         if file.digest != before:
             self._site.tell(Loaded(load))
         return file.digest != before
+
+    def _tell_importers(self, name: str) -> None:
+        """One that is out of date is about to be imported again, and is told of then."""
+        for file in self._files.values():
+            imports_it = file.load is not None and name in file.load.imported.values()
+            if imports_it and file.inputs is not None and not file.inputs.changed():
+                self._tell(file)
 
     def _report_on_sections(self) -> None:
         """Only when all files are in can a section be known to name nothing."""
@@ -218,7 +228,6 @@ class DagFiles:
         self._next_refresh = self._site.reactor.after(seconds, self._refresh)
 
     def _reconcile(self, present: Collection[str], now: float) -> None:
-        known = set(self._files)
         for name in present:
             if name not in self._files:
                 self._files[name] = _File()
@@ -232,10 +241,6 @@ class DagFiles:
                 self._refresh_within(_REMOVAL_SECONDS)
             else:
                 self._remove(name)
-        if changed := known ^ self._files.keys():
-            for file in self._files.values():
-                if file.load and not changed.isdisjoint(file.load.imported.values()):
-                    self._tell(file)
 
     def _remove(self, name: str) -> None:
         file = self._files.pop(name)
@@ -244,6 +249,7 @@ class DagFiles:
         self._untold.discard(name)
         self._parents.retire(Code(name))
         self._site.tell(Removed(name))
+        self._tell_importers(name)
         self._report_on_sections()
 
     def _aim_watch(self, watch: FolderWatch, folders: set[str], scanned: dict[str, Stamp]) -> None:

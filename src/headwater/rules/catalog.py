@@ -1,7 +1,7 @@
 """What only shows when all the files of a project are seen together."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -18,9 +18,17 @@ def owner_of(claimants: Collection[str], incumbent: str | None) -> str | None:
     return incumbent if incumbent in claimants else min(claimants, default=None)
 
 
-def without_imported(load: FileLoad, files: Collection[str]) -> FileLoad:
-    """A DAG file that imports another, say for its assets, does not define that one's DAGs."""
-    theirs = {dag_id for dag_id, file in load.imported.items() if file in files}
+def without_imported(load: FileLoad, others: Mapping[str, FileLoad | None]) -> FileLoad:
+    """A DAG file that imports another, say for its assets, does not define that one's DAGs.
+
+    It does get those that the other does not show by itself. None is a file yet to load.
+    """
+    theirs = {
+        dag_id
+        for dag_id, file in load.imported.items()
+        if file in others
+        and ((other := others[file]) is None or any(d.dag_id == dag_id for d in other.dags))
+    }
     if not theirs:
         return load
     return replace(
