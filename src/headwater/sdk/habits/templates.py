@@ -48,7 +48,7 @@ def template_habits(text: str, own_names: Collection[str]) -> Iterator[Habit]:
 def _looks_first(tree: nodes.Template) -> bool:
     """A template with a condition or a default may well know that the date can be absent."""
     guarded = any(each.name in ("default", "d") for each in tree.find_all(nodes.Filter))
-    return guarded or tree.find((nodes.If, nodes.CondExpr, nodes.Or)) is not None
+    return guarded or any(tree.find(kind) for kind in (nodes.If, nodes.CondExpr, nodes.Or))
 
 
 def _first_of(node: nodes.Node) -> nodes.Node | None:
