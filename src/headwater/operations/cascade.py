@@ -153,7 +153,7 @@ class _Planner:
         return Cascade(tuple(reruns), tuple(sorted(self._woken)))
 
     def _keep_the_past_first(self) -> None:
-        """`depends_on_past` looks past a queued run, so it would not keep these in order."""
+        """A later run would otherwise start, and take a place, only to wait for the earlier."""
         looking_back = (run for run in self._followers.values() if self._shapes.of(run).looks_back)
         by_date = sorted(looking_back, key=lambda run: (run.dag_id, run.order_date, run.id))
         for earlier, later in pairwise(by_date):

@@ -42,6 +42,8 @@ def settle_run(turn: Turn, active: ActiveRun) -> None:
         turn.note_skips(active, [*progress.changed, *created])
     if progress.state is RunState.RUNNING:
         _sort_instances(turn, active)
+        if active.run.dag_id in turn.board.may_have_queued and active.waits_for_the_past:
+            turn.board.dirty_dags[active.run.dag_id] = None
     else:
         word = _callback_reason(turn, active, progress.state is RunState.FAILED)
         _end_run(turn, active, progress.state, progress.reason, word)

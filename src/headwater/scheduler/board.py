@@ -13,6 +13,7 @@ from headwater.model.events import Event
 from headwater.model.freshness import Freshness, FreshnessChange
 from headwater.model.options import AssetPolicy
 from headwater.model.runs import Dag, Pool, Run, TaskInstance
+from headwater.model.states import FINISHED, TaskState
 from headwater.model.waits import DagWait, Wait
 from headwater.rules.gathering import Group
 from headwater.rules.shapes import Shape
@@ -29,6 +30,14 @@ class ActiveRun:
     """Of its deferred instances, by id."""
     hand_off_from: datetime | None = None
     """The newest event that started it, until its first task starts."""
+
+    @property
+    def waits_for_the_past(self) -> bool:
+        """Once it is settled, nothing else keeps a run going that has no task under way."""
+        return self.shape.looks_back and all(
+            each.state is TaskState.NONE or each.state in FINISHED
+            for each in self.instances.values()
+        )
 
 
 @dataclass(slots=True)

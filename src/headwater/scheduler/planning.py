@@ -104,6 +104,8 @@ def _start_queued(turn: Turn, dag: Dag) -> tuple[int, datetime | None]:
             limit = 0 if backfill.paused else backfill.max_active_runs
             backwards = backfill.backwards
         room = max(limit - _count_running(turn, dag.dag_id, backfill_id), 0)
+        if limit and not room:
+            _make_way_for_the_past(turn, dag.dag_id, backfill_id)
         for run in runs.queued_runs(turn.tx, dag.dag_id, backfill_id, room, backwards):
             if backfill_id is None and run.run_after > turn.now:
                 alarm = min(alarm or run.run_after, run.run_after)
@@ -112,6 +114,25 @@ def _start_queued(turn: Turn, dag: Dag) -> tuple[int, datetime | None]:
             else:
                 _start(turn, run)
     return held, alarm
+
+
+def _make_way_for_the_past(turn: Turn, dag_id: str, backfill_id: int | None) -> None:
+    """A run that only waits for earlier ones gives its place to the first, or neither could end."""
+    board = turn.board
+    settled = (board.runs[i] for i in board.runs_by_dag[dag_id] if i not in board.dirty_runs)
+    idle = [a.run for a in settled if a.run.backfill_id == backfill_id and a.waits_for_the_past]
+    if not idle:
+        return
+    last = max(idle, key=lambda run: (run.order_date, run.id))
+    first = runs.earliest_due_run(turn.tx, dag_id, backfill_id, turn.now)
+    if first is None or (first.order_date, first.id) > (last.order_date, last.id):
+        return
+    if not questions.lacks_interval(turn, first):
+        queued = replace(last, state=RunState.QUEUED, start_date=None)
+        runs.move_run(turn.tx, last, queued)
+        board.drop_run(queued)
+        board.changed_runs[queued.id] = queued
+        _start(turn, first)
 
 
 def _start(turn: Turn, queued: Run) -> None:

@@ -122,16 +122,27 @@ def count_queued_runs(tx: Transaction, dag_id: str) -> dict[int | None, int]:
     return {row[0]: row[1] for row in tx.execute(_QUEUED_COUNTS, {"dag_id": dag_id})}
 
 
+def _free_to_start(dag_id: str, backfill_id: int | None) -> "sa.Select[*tuple[Any, ...]]":
+    query = _RUNS.where(_C.state == "queued", _C.dag_id == dag_id, _C.backfill_id == backfill_id)
+    awaited = dag_run.alias()
+    gates = sa.select(run_gate).join(awaited, awaited.c.id == run_gate.c.after_run_id)
+    return query.where(
+        ~gates.where(run_gate.c.dag_run_id == _C.id, awaited.c.state != "success").exists()
+    )
+
+
+def earliest_due_run(
+    tx: Transaction, dag_id: str, backfill_id: int | None, now: datetime
+) -> Run | None:
+    query = _free_to_start(dag_id, backfill_id).where(_C.run_after <= now)
+    return _first(tx, query.order_by(_C.order_date, _C.id).limit(1))
+
+
 def queued_runs(
     tx: Transaction, dag_id: str, backfill_id: int | None, limit: int, backwards: bool = False
 ) -> list[Run]:
     """Those that no gate holds, in order of date. Any that are for later come last."""
-    query = _RUNS.where(_C.state == "queued", _C.dag_id == dag_id, _C.backfill_id == backfill_id)
-    awaited = dag_run.alias()
-    gates = sa.select(run_gate).join(awaited, awaited.c.id == run_gate.c.after_run_id)
-    query = query.where(
-        ~gates.where(run_gate.c.dag_run_id == _C.id, awaited.c.state != "success").exists()
-    )
+    query = _free_to_start(dag_id, backfill_id)
     later = sa.case((_C.run_after > _C.queued_at, _C.run_after), else_=None).asc().nulls_first()
     order = _NEWEST_FIRST if backwards else (later, _C.order_date, _C.id)
     return [run_from(row) for row in tx.execute(query.order_by(*order).limit(limit))]
@@ -151,15 +162,11 @@ def last_missing_assets(tx: Transaction, dag_id: str) -> tuple[str, ...]:
 
 
 def previous_run(tx: Transaction, run: Run) -> Run | None:
-    """The run before, for `depends_on_past`.
-
-    Queued runs are passed over: one may need the very place that `run` holds. A clock's run
-    looks past manual ones, as on Airflow.
-    """
+    """The run before, for `depends_on_past`. A clock's run looks past manual ones."""
     earlier = sa.or_(
         _C.order_date < run.order_date, sa.and_(_C.order_date == run.order_date, _C.id < run.id)
     )
-    query = _RUNS.where(_C.dag_id == run.dag_id, earlier, _C.state != "queued")
+    query = _RUNS.where(_C.dag_id == run.dag_id, earlier)
     if run.run_type is RunType.SCHEDULED:
         query = query.where(_C.run_type.not_in(["manual", "operator_triggered"]))
     return _first(tx, query.order_by(*_NEWEST_FIRST).limit(1))
