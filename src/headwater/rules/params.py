@@ -1,6 +1,7 @@
 """A DAG's params against the values given for one run."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from headwater.model.definitions import ParamDefinition
@@ -40,6 +41,19 @@ def resolve_params(
             raise InvalidError(
                 f"Param {param.name!r} has no default. Give it a value in the run's conf."
             )
-        if problem := violation(values[param.name], param.schema):
+        value = values[param.name]
+        if problem := violation(value, param.schema) or _not_a_moment(value, param):
             raise InvalidError(f"Param {param.name!r} is not valid: {problem}.")
     return values
+
+
+def _not_a_moment(value: Any, param: ParamDefinition) -> str | None:
+    """Airflow 3 does not check this format, so any default passes, and so does any ISO spelling."""
+    if param.schema.get("format") != "date-time" or not isinstance(value, str):
+        return None
+    try:
+        if value != param.default:
+            datetime.fromisoformat(value.upper())
+    except ValueError:
+        return f"{value!r} is not a 'date-time', such as 2024-03-01T06:30:00Z"
+    return None
