@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -62,6 +63,10 @@ class Rehearsal:
         with self._database.read() as tx:
             made = runs.runs_in_state(tx, *RunState)
             return [(run, tasks.list_instances(tx, run.id)) for run in made]
+
+    def rendered_fields(self, instance: TaskInstance) -> dict[str, Any]:
+        with self._database.read() as tx:
+            return tasks.get_rendered(tx, instance.id)
 
     def _answer(self, tx: Transaction, query: AnyQuery) -> object:
         return self._lender.answer(query) if isinstance(query, Borrowed) else answer(tx, query)

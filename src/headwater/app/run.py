@@ -2,10 +2,10 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Collection
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -13,11 +13,17 @@ from headwater.app.borrowing import Lender
 from headwater.app.signals import stop_requests
 from headwater.executors.local import LocalExecutor
 from headwater.model.base import Record
+from headwater.model.definitions import DagDefinition
 from headwater.model.happenings import Happening
 from headwater.model.notices import Loaded, Notice
 from headwater.model.queries import TriggerRun
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.settings import Settings
+
+if TYPE_CHECKING:
+    from headwater.app.rehearsal import Rehearsal
+
+_Executor = TypeVar("_Executor", bound=LocalExecutor)
 
 
 class RunResult(Record, frozen=True):
@@ -25,7 +31,22 @@ class RunResult(Record, frozen=True):
     """In the order of their making, so the one asked for is first."""
 
 
-class _Pretending(LocalExecutor):
+class AmendingExecutor(LocalExecutor):
+    """Changes each DAG's definition before the scheduler sees it."""
+
+    def amend(self, dag: DagDefinition) -> DagDefinition:
+        raise NotImplementedError
+
+    def wait(self, timeout_seconds: float, also: Collection[int] = ()) -> list[Notice]:
+        return [
+            Loaded(replace(notice.load, dags=tuple(map(self.amend, notice.load.dags))))
+            if isinstance(notice, Loaded)
+            else notice
+            for notice in super().wait(timeout_seconds, also)
+        ]
+
+
+class _Pretending(AmendingExecutor):
     """Tasks whose id matches the pattern succeed without being run."""
 
     def __init__(
@@ -34,21 +55,30 @@ class _Pretending(LocalExecutor):
         super().__init__(settings, watch=False, only=only)
         self._pattern = pattern
 
-    def wait(self, timeout_seconds: float, also: Collection[int] = ()) -> list[Notice]:
-        return [self._amend(notice) for notice in super().wait(timeout_seconds, also)]
-
-    def _amend(self, notice: Notice) -> Notice:
-        if self._pattern is None or not isinstance(notice, Loaded):
-            return notice
+    def amend(self, dag: DagDefinition) -> DagDefinition:
+        if self._pattern is None:
+            return dag
         matches = self._pattern.fullmatch
-        dags = tuple(
-            replace(
-                dag,
-                tasks=tuple(replace(t, inert=True) if matches(t.task_id) else t for t in dag.tasks),
-            )
-            for dag in notice.load.dags
-        )
-        return Loaded(replace(notice.load, dags=dags))
+        tasks = tuple(replace(t, inert=True) if matches(t.task_id) else t for t in dag.tasks)
+        return replace(dag, tasks=tasks)
+
+
+@contextmanager
+def rehearsing(
+    settings: Settings,
+    make_executor: Callable[[Settings], _Executor],
+    listener: Callable[[Happening], None],
+) -> Iterator[tuple["Rehearsal", _Executor]]:
+    with ExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="headwater-run-"))
+        scratch = replace(settings, home=home, db_url=f"sqlite:///{home}/headwater.db")
+        stops = stack.enter_context(stop_requests())
+        executor = stack.enter_context(closing(make_executor(scratch)))
+        # Imported only now, so that the runner's own imports go on meanwhile on another core.
+        from headwater.app.rehearsal import Rehearsal
+
+        with closing(Rehearsal(scratch, executor, Lender(settings), stops, listener)) as rehearsal:
+            yield rehearsal, executor
 
 
 def run_once(
@@ -62,18 +92,8 @@ def run_once(
     mark_success: re.Pattern[str] | None = None,
     data_date: date | None = None,
 ) -> RunResult:
-    with ExitStack() as stack:
-        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="headwater-run-"))
-        scratch = replace(settings, home=home, db_url=f"sqlite:///{home}/headwater.db")
-        stops = stack.enter_context(stop_requests())
-        executor = stack.enter_context(closing(_Pretending(scratch, only, mark_success)))
-        # Imported only now, so that the runner's own imports go on meanwhile on another core.
-        from headwater.app.rehearsal import Rehearsal
-
-        rehearsal = stack.enter_context(
-            closing(Rehearsal(scratch, executor, Lender(settings), stops, listener))
-        )
+    with rehearsing(settings, lambda s: _Pretending(s, only, mark_success), listener) as (play, _):
         moment = logical_date or datetime.now(UTC)
         days = (data_date,) if data_date else ()
         request = TriggerRun(dag_id, None, moment, moment, conf, data_dates=days)
-        return RunResult(rehearsal.play(request))
+        return RunResult(play.play(request))

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from headwater.cli import backfill, changes, control, reruns
+from headwater.cli import backfill, changes, control, reruns, trials
 from headwater.cli.check import show_errors
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.output import Row
@@ -175,3 +175,4 @@ dags.add_command(backfill.backfill_dag, "backfill")
 dags.add_command(changes.clear, "clear")
 dags.add_command(changes.mark_runs, "mark")
 dags.add_command(reruns.release)
+dags.add_command(trials.try_dag)

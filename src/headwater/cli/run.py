@@ -36,7 +36,15 @@ from headwater.model.states import RunState
 @click.option("--parallelism", metavar="N", help="Tasks that run at once. [default: 32]")
 @click.option("--airflow-version", metavar="VERSION", help="auto, 2, 3.3 or 3.4.")
 @invoked
-def run(
+def run(call: Invocation, **arguments: Any) -> None:
+    """Run one DAG once, and all that it sets off.
+
+    It uses a scratch store, with nothing paused and no clock runs. Exits with 1 if a run fails.
+    """
+    run_and_show(call, **arguments)
+
+
+def run_and_show(
     call: Invocation,
     path: Path,
     dag_id: str,
@@ -46,10 +54,6 @@ def run(
     mark_success: re.Pattern[str] | None,
     **flags: object,
 ) -> None:
-    """Run one DAG once, and all that it sets off.
-
-    It uses a scratch store, with nothing paused and no clock runs. Exits with 1 if a run fails.
-    """
     from headwater.app.run import run_once
     from headwater.project.layout import is_in_dags_folder, only_file
 

@@ -2,7 +2,7 @@
 
 import click
 
-from headwater.cli import changes
+from headwater.cli import changes, trials
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.logs import logs
 from headwater.cli.shapes import instance_row, task_rows
@@ -71,3 +71,5 @@ def states_for_dag_run(call: Invocation, dag_id: str, run: str | None) -> None:
 tasks.add_command(logs)
 tasks.add_command(changes.clear)
 tasks.add_command(changes.mark_tasks, "mark")
+tasks.add_command(trials.try_task)
+tasks.add_command(trials.render)

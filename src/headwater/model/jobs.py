@@ -30,6 +30,8 @@ class RunTask(Variant, frozen=True):
     """Some asset has check functions, so those of the task's events must be asked for."""
     only_checks: bool = False
     """The task is not to be run: it has a process only for its outlets' check functions."""
+    only_render: bool = False
+    """The task is not to be run: its template fields are rendered and reported."""
 
 
 class RunCallback(Variant, frozen=True):

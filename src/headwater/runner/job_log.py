@@ -4,7 +4,9 @@ import contextlib
 import faulthandler
 import io
 import logging
+import mmap
 import os
+import re
 import sys
 import threading
 import time
@@ -12,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from headwater.runner.tracebacks import authors_traceback
-from headwater.sdk.masking import mask_text
+from headwater.sdk.masking import known_secrets, mask_text
 from headwater.sdk.project_settings import airflow_setting
 
 Sink = Callable[[bytes], object]
@@ -64,6 +66,24 @@ def flush() -> None:
     if sys.__stdout__:
         with contextlib.suppress(OSError, ValueError):
             sys.__stdout__.flush()
+
+
+def blot_out_secrets(path: str) -> None:
+    """Overwrite those that went straight to the file, as a child process's output does.
+
+    A pipe would mask them sooner, but would lose the last words of a crash, and hang native code
+    that writes while it holds the interpreter's lock.
+    """
+    if not (secrets := known_secrets()):
+        return
+    pattern = b"|".join(re.escape(each.encode("utf-8", "backslashreplace")) for each in secrets)
+    with (
+        contextlib.suppress(OSError, ValueError),
+        open(path, "r+b", buffering=0) as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
+    ):
+        for start, end in [found.span() for found in re.finditer(pattern, text)]:
+            os.pwrite(file.fileno(), b"*" * (end - start), start)
 
 
 def _stamp(seconds: float) -> str:

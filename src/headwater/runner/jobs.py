@@ -38,6 +38,7 @@ def perform(job: Job, dags: Mapping[str, Any]) -> None:
             _perform_callback(job, dags.get(job.run.dag_id))
     finally:
         job_log.flush()
+        job_log.blot_out_secrets(job.log_path)
 
 
 def _gone(dag_id: str) -> str:

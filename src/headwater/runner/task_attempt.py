@@ -75,7 +75,7 @@ class Attempt:
             ti.take_state(committed)
             if report.outcome is Outcome.SUCCESS and committed.state is not TaskState.SUCCESS:
                 self._error = self._error or CheckFailedError(committed.reason)
-            if not self._job.only_checks:
+            if not (self._job.only_checks or self._job.only_render):
                 callbacks.after_task(self._context, self._error)
 
     def _ending(self) -> TaskReport:
@@ -102,6 +102,8 @@ class Attempt:
         if self._job.only_checks:
             return TaskReport(Outcome.SUCCESS, events=self._events(ti.task))
         task = self._prepare()
+        if self._job.only_render:
+            return TaskReport(Outcome.SUCCESS)
         self._call_hooks((task._pre_execute_hook, task.pre_execute), context)
         callbacks.call_all(task, "on_execute_callback", context)
         result = self._execute(task)
@@ -192,6 +194,7 @@ class Attempt:
             rendered_map_index=self._map_index_name(),
         )
         job_log.flush()
+        job_log.blot_out_secrets(self._job.log_path)
         try:
             return channel.ask(whole)
         except InvalidError as error:

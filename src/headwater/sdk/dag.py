@@ -296,7 +296,9 @@ class DAG(TaskGraph, DagHistory, LoggingMixin):
         """`python my_dag.py dags test` runs the DAG once. All else is `headwater`'s to do."""
         if sys.argv[1:3] != ["dags", "test"] or len(sys.argv) > 4:
             raise SystemExit("A DAG file takes only `dags test [DATE]`. See `headwater --help`.")
-        self.test(logical_date=timezone.parse(sys.argv[3]) if sys.argv[3:] else timezone.utcnow())
+        run = self.test(logical_date=timezone.parse(sys.argv[3]) if sys.argv[3:] else None)
+        if run is not None and run.state != "success":
+            raise SystemExit(1)
 
 
 def _read_if_file(doc_md: str | None) -> str | None:

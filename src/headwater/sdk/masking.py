@@ -49,8 +49,7 @@ def _hide(secret: Any) -> None:
         if len(secret) < MIN_SECRET_CHARS or secret in _NEVER_MASKED or secret in _secrets:
             return
         _secrets.update({secret, repr(secret)[1:-1], quote(secret, safe="", errors="replace")})
-        longest_first = sorted(_secrets, key=len, reverse=True)
-        _pattern = re.compile("|".join(map(re.escape, longest_first)))
+        _pattern = re.compile("|".join(map(re.escape, known_secrets())))
     elif isinstance(secret, Iterable):
         for item in secret.values() if isinstance(secret, Mapping) else secret:
             _hide(item)
@@ -58,6 +57,11 @@ def _hide(secret: Any) -> None:
 
 def mask_text(text: str) -> str:
     return _pattern.sub(MASK, text) if _pattern else text
+
+
+def known_secrets() -> list[str]:
+    """Longest first, so that one which contains another is hidden whole."""
+    return sorted(_secrets, key=len, reverse=True)
 
 
 def redact(value: Any, name: str | None = None, max_depth: int | None = None) -> Any:
