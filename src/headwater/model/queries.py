@@ -90,6 +90,15 @@ class GetNthXCom(Query[XCom | None], frozen=True):
     position: int
 
 
+class SetXCom(Query[bool], frozen=True):
+    """For a try that has ended. False, and nothing stored, if it has not or was cleared since."""
+
+    task_instance_id: int
+    try_number: int
+    key: str
+    value: str
+
+
 class GetAssets(Query[list[StoredAsset]], frozen=True):
     """At most one asset, or all that an alias has stood for."""
 
@@ -209,6 +218,7 @@ AnyQuery = (
     | GetXComs
     | CountXComs
     | GetNthXCom
+    | SetXCom
     | GetAssets
     | GetChecks
     | GetEvents

@@ -33,6 +33,8 @@ def answer(tx: Transaction, query: q.AnyQuery, now: datetime | None = None) -> o
             return xcoms.count_xcoms(tx, query.of)
         case q.GetNthXCom():
             return xcoms.nth_xcom(tx, query.of, query.position)
+        case q.SetXCom():
+            return xcoms.set_xcom(tx, query)
         case q.TriggerRun():
             return trigger_run(tx, query, now)
         case _:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from headwater.model.limits import MAX_XCOM_BYTES
-from headwater.model.queries import GetTaskInstances, GetXComs, XCom
+from headwater.model.queries import GetTaskInstances, GetXComs, SetXCom, XCom
 from headwater.model.runs import Run, TaskInstance
 from headwater.sdk import channel, serde
 from headwater.sdk.logs import task_logger
@@ -44,9 +44,13 @@ class XComs:
                 "XCom. Write the data to a file or a table, and pass on where it is."
             )
         self.pushed[key] = text
-        if not self.accepting:
+        me = self._instance
+        if not (self.accepting or channel.ask(SetXCom(me.id, me.try_number, key, text))):
             task_logger().warning(
-                "%s is not stored, since the task is not running. Push it from the task.", subject
+                "%s is not stored: the task '%s' has not ended, or was cleared. Push it from that "
+                "task or its callbacks.",
+                subject,
+                me.task_id,
             )
 
     def fetch(self, query: GetXComs) -> list[XCom]:

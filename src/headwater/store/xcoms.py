@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from headwater.model.queries import GetXComs, XCom
+from headwater.model.queries import GetXComs, SetXCom, XCom
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import dag_run, task_instance, xcom
@@ -31,6 +31,19 @@ def push_xcoms(tx: Transaction, instance_id: int, values: Mapping[str, str], rep
         tx.execute(_FORGET_KEY, [{"owner": instance_id, "which": key} for key in values])
     rows = [{"task_instance_id": instance_id, "key": k, "value": v} for k, v in values.items()]
     tx.execute(_INSERT, rows)
+
+
+def set_xcom(tx: Transaction, late: SetXCom) -> bool:
+    ended = sa.select(_TASK.id).where(
+        _TASK.id == late.task_instance_id,
+        _TASK.try_number == late.try_number,
+        _TASK.try_number > 0,
+        _TASK.state.in_(["success", "failed", "skipped", "up_for_retry"]),
+    )
+    if tx.execute(ended).first() is None:
+        return False
+    push_xcoms(tx, late.task_instance_id, {late.key: late.value}, replace=True)
+    return True
 
 
 def forget_xcoms(tx: Transaction, instance_ids: Sequence[int]) -> None:
