@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, cast
 
+from headwater.sdk import subsets
 from headwater.sdk.exceptions import DuplicateTaskIdFound, NodeNotFound, TaskNotFound
 from headwater.sdk.groups import TaskGroup
 from headwater.sdk.ids import UsedIds, suggestion
@@ -23,6 +24,8 @@ class TaskGraph:
     dag_id: str
     start_date: datetime | None
     end_date: datetime | None
+    partial = False
+    """It is a subset of another DAG."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -121,6 +124,27 @@ class TaskGraph:
 
     def get_edge_info(self, upstream_task_id: str, downstream_task_id: str) -> dict[str, Any]:
         return self.edge_info.get(upstream_task_id, {}).get(downstream_task_id, {})
+
+    def partial_subset(
+        self,
+        task_ids: Any = (),
+        include_downstream: bool = False,
+        include_upstream: bool = True,
+        include_direct_upstream: bool = False,
+        *,
+        task_ids_or_regex: Any = None,
+    ) -> "DAG":
+        """A copy with the tasks that are listed, or that a regular expression finds."""
+        chosen = subsets.matching(self, task_ids_or_regex or task_ids)
+        kept = {task.task_id for task in chosen}
+        for task in chosen:
+            if include_downstream:
+                kept |= task.get_flat_relative_ids(upstream=False)
+            if include_upstream:
+                kept |= task.get_flat_relative_ids(upstream=True)
+        if include_direct_upstream:
+            kept |= {up for each in kept for up in self.task_dict[each].upstream_task_ids}
+        return cast("DAG", subsets.copy_with_only(self, kept))
 
     def topological_sort(self) -> tuple["BaseOperator", ...]:
         return tuple(in_order(cast("DAG", self)))

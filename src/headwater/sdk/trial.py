@@ -63,6 +63,11 @@ def run_dag_test(
         message = f"dag.test() is called whenever the file of {dag.dag_id!r} is imported."
         findings.report("dag-test", message, 'Put it under `if __name__ == "__main__":`.')
         return None
+    if dag.partial:
+        raise UnsupportedError(
+            "A partial_subset() cannot be tested, as the run imports the whole DAG afresh. "
+            "Give mark_success_pattern for the tasks to leave out, or use `headwater tasks test`."
+        )
     if run_after is not None:
         raise UnsupportedError("dag.test(run_after=...) is not supported. Give logical_date.")
     command = [sys.executable, "-m", "headwater", "run", "--json"]
