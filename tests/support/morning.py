@@ -1,8 +1,7 @@
-"""A project at 07:05: the report has not gone out, because a task three DAGs up has failed."""
+"""A project at 07:05: the report has not gone out, as a task two DAGs up has failed."""
 
 SHOP = """
 import os, time
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from airflow.providers.standard.operators.bash import BashOperator
@@ -20,9 +19,7 @@ REPORT = Asset(name="morning_report", uri="shop://mail/report", freshness="1s")
 
 with DAG(
     "load_orders",
-    schedule="0 6 1 1 *",
-    start_date=datetime(2020, 1, 1, tzinfo=UTC),
-    end_date=datetime(2024, 6, 1, tzinfo=UTC),
+    schedule=None,
     tags=["shop"],
     description="Copy the day's orders into the warehouse",
     doc_md="# Orders\\n\\nOwned by **finance**. <b>raw</b> ![map](https://example.com/map.png)",

@@ -1,6 +1,7 @@
 """`why`: for a DAG, a run, a task or an asset, from the rules that the scheduler acts on.
 
-`home` is where the logs lie. Without it, causes name no log file.
+`home` is where the logs lie. Without it, causes name no log file. With `effort`, a chain
+is followed for only so many questions, and says where it goes on.
 """
 
 import shlex
@@ -56,10 +57,11 @@ def explain_dag(
     now: datetime,
     home: str | None = None,
     data_date: date | None = None,
+    effort: int | None = None,
 ) -> Explanation:
     """With `data_date`, only its wait or its run for that day."""
     with database.read() as tx:
-        scene = Scene(tx, now, home)
+        scene = Scene(tx, now, home, effort)
         scene.dag(dag_id)
         stock = stock_for(scene, dag_id, data_date)
         done = kinship.runs_for(tx, dag_id, data_date, 1) if data_date else []
@@ -107,10 +109,11 @@ def explain_asset(
     now: datetime,
     home: str | None = None,
     data_date: date | None = None,
+    effort: int | None = None,
 ) -> Explanation:
     """Why it has no newer event, or none for `data_date`."""
     with database.read() as tx:
-        scene, asset = Scene(tx, now, home), require_asset(tx, name_or_uri)
+        scene, asset = Scene(tx, now, home, effort), require_asset(tx, name_or_uri)
         if data_date is None:
             last = next(iter(newest_events(tx, 1, asset.id)), None)
         else:

@@ -131,7 +131,12 @@ def _wound(known: KnownDag, now: datetime) -> KnownDag:
 
 
 class Scene:
-    def __init__(self, tx: Transaction, now: datetime, home: str | None) -> None:
+    def __init__(
+        self, tx: Transaction, now: datetime, home: str | None, effort: int | None = None
+    ) -> None:
+        """`effort` is how many questions may be answered, for a caller who cannot wait."""
+        self.questions_left = sys.maxsize if effort is None else effort
+        self.answers: dict[Question, list[Answer]] = {}
         self.tx, self.now, self.home = tx, utc(now), home
         self.shapes = Shapes(tx)
         lease = leases.current_lease(tx)

@@ -25,7 +25,7 @@ def log_size(path: str) -> int:
 
 
 def read_on(path: str, offset: int) -> LogPiece:
-    """At most `TAIL_BYTES`: a reader who is further behind skips to the first whole line of them."""
+    """At most `TAIL_BYTES`: a reader further behind skips to the first whole line of them."""
     try:
         with open(path, "rb") as file:
             start = max(offset, file.seek(0, os.SEEK_END) - TAIL_BYTES)

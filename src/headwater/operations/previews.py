@@ -1,4 +1,4 @@
-"""A clear or a mark of one run, with all that it sets off, planned so that it can be shown first."""
+"""A clear or a mark of one run, with all that it sets off, planned so as to be shown first."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -108,9 +108,18 @@ class Survey:
     @cached_property
     def assets(self) -> dict[str, AssetStanding]:
         """By URI, in the order of their names."""
-        judged, pending = freshness.list_freshness(self.tx), surveys.pending_asset_ids(self.tx)
+        return self._judged(self.marks, freshness.list_freshness(self.tx))
+
+    def asset(self, uri: str) -> AssetStanding:
+        marks = [mark for mark in self.marks if mark.uri == uri]
+        return self._judged(marks, freshness.list_freshness(self.tx, uri))[uri]
+
+    def _judged(
+        self, marks: Iterable[AssetMark], judged: Mapping[str, Freshness]
+    ) -> dict[str, AssetStanding]:
+        pending = surveys.pending_asset_ids(self.tx)
         found = {}
-        for mark in self.marks:
+        for mark in marks:
             verdict = judged.get(mark.uri)
             state = _asset_state(mark, verdict, self.producers(mark.uri), mark.id in pending)
             found[mark.uri] = AssetStanding(mark, state, verdict)
@@ -153,6 +162,8 @@ class Survey:
 
 
 def _has_words(text: str, *names: str) -> bool:
+    if not text:
+        return True
     whole = " ".join(names).casefold()
     return all(word in whole for word in text.casefold().split())
 

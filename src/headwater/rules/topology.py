@@ -1,4 +1,4 @@
-"""Assets and DAGs, or one DAG's tasks, as a graph; and the parts of it that can be shown at once."""
+"""Assets and DAGs, or one DAG's tasks, as a graph; and the parts of it to show."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -94,7 +94,7 @@ class Topology:
 
     @cached_property
     def in_order(self) -> list[Node]:
-        """Connected nodes together and the largest piece first, so that any slice hangs together."""
+        """Connected nodes together, the largest piece first, so that a slice hangs together."""
         seen: set[Node] = set()
         pieces = []
         for node in self.nodes:
@@ -127,7 +127,7 @@ def project_topology(
     names_by_uri: Mapping[str, str],
     aliases: Mapping[str, Collection[str]],
 ) -> Topology:
-    """An alias lies between the DAGs that emit or await it, and leads to the assets it stood for."""
+    """An alias lies between the DAGs that emit and await it, and leads to its assets."""
     uris = {name: uri for uri, name in names_by_uri.items()}
     edges = []
     for dag_id, outline in outlines.items():

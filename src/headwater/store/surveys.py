@@ -1,4 +1,4 @@
-"""Where every DAG and asset stands. Each query seeks once per DAG or asset, and scans no history."""
+"""Where every DAG and asset stands. Each query seeks once for each, and scans no history."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
@@ -122,8 +122,8 @@ def definitions_by_version(
 ) -> Iterator[tuple[int, DagDefinition]]:
     query = sa.select(dag_version.c.id, dag_version.c.definition)
     for some in in_batches(list(version_ids)):
-        for version_id, definition in tx.execute(query.where(dag_version.c.id.in_(some))):
-            yield version_id, definition
+        rows = tx.execute(query.where(dag_version.c.id.in_(some)))
+        yield from ((row[0], row[1]) for row in rows)
 
 
 def alias_members(tx: Transaction, alias: str, after_event_id: int) -> dict[str, int]:
@@ -133,7 +133,7 @@ def alias_members(tx: Transaction, alias: str, after_event_id: int) -> dict[str,
         .select_from(alias_event.join(asset_event).join(asset))
         .where(alias_event.c.alias == alias, alias_event.c.event_id > after_event_id)
     )
-    return {uri: newest for uri, newest in tx.execute(query.group_by(asset.c.uri))}
+    return {row[0]: row[1] for row in tx.execute(query.group_by(asset.c.uri))}
 
 
 def pool_tenants(tx: Transaction) -> list[tuple[int, str, TaskState, int]]:

@@ -11,6 +11,7 @@ from headwater.web.links import node_key
 NODES_PER_PAGE = 250
 
 _TITLE_CHARS = 30
+_LABEL_CHARS = 24
 _GATE_SIZE = (42, 24)
 _MAX_EDGES = 1500
 
@@ -57,7 +58,8 @@ def draw(topology: Topology, shown: Sequence[Node], face_of: Callable[[Node], Fa
     titles = [shortened(face.title, _TITLE_CHARS) for face in faces]
     sizes = tuple(_size(node, title) for node, title in zip(shown, titles, strict=True))
     pairs = tuple((index[edge.source], index[edge.target]) for edge in edges)
-    layout = lay_out(sizes, pairs)
+    longest_label = min(max((len(edge.label) for edge in edges), default=0), _LABEL_CHARS)
+    layout = lay_out(sizes, pairs, max(44, 6 * longest_label + 24))
     nodes = [
         DrawnNode(node, node_key(node), faces[n], titles[n], layout.boxes[n], hidden)
         for node, n in index.items()
@@ -83,7 +85,7 @@ def _thinned(edges: list[Edge]) -> list[Edge]:
 
 def _size(node: Node, title: str) -> tuple[int, int]:
     """It does not depend on the state, so that a change of state moves nothing."""
-    return _GATE_SIZE if node.is_gate else (max(176, round(7.1 * len(title)) + 54), 46)
+    return _GATE_SIZE if node.is_gate else (max(156, round(7.1 * len(title)) + 54), 46)
 
 
 def _between(source: DrawnNode, target: DrawnNode) -> tuple[int, int]:

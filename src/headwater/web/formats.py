@@ -7,15 +7,15 @@ from datetime import datetime
 from markupsafe import Markup, escape
 
 from headwater.model.assets import AssetPointer, ByAlias
-from headwater.model.explanations import Cause
+from headwater.model.explanations import Cause, Explanation
 from headwater.model.runs import TaskInstance
-from headwater.operations.explain_chain import HARMLESS, PASSING
+from headwater.operations.explain_chain import HARMLESS, NOT_FOLLOWED, PASSING, needs_a_person
 
 _TONES = {
     "good": "success fresh updated recovered consumed arrived carried sent",
     "bad": "failed broken",
-    "late": "late upstream_failed up_for_retry missing incomplete",
-    "wait": "waiting pending queued scheduled deferred up_for_reschedule",
+    "late": "late upstream_failed up_for_retry",
+    "wait": "waiting pending queued scheduled deferred up_for_reschedule incomplete",
     "busy": "running",
     "skip": "skipped dropped nothing_new",
     "off": "paused removed",
@@ -45,6 +45,16 @@ def cause_tone(cause: Cause) -> str:
     if cause.code in _CAUSE_TONES:
         return _CAUSE_TONES[cause.code]
     return "bad" if "failed" in cause.code or "broken" in cause.code else "late"
+
+
+def is_cut(explanation: Explanation) -> bool:
+    return any(cause.code == NOT_FOLLOWED.code for cause in explanation.causes)
+
+
+def sure_root(explanation: Explanation) -> Cause | None:
+    """A calm root proves nothing if part of the chain was not followed."""
+    root = explanation.root_cause
+    return root if root and (needs_a_person(root) or not is_cut(explanation)) else None
 
 
 def label(state: str) -> str:
@@ -141,5 +151,6 @@ FILTERS = {
     for each in (
         *(tone, label, moment, ago, duration, took, counted, shortened, prose),
         *(as_json, plain, bounded, instance_name, cause_tone, is_alias, as_choices),
+        *(is_cut, sure_root),
     )
 }

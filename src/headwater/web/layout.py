@@ -13,7 +13,6 @@ from itertools import pairwise
 from headwater.model.base import Record
 
 ROW = 68
-_COLUMN_GAP = 56
 _PIECE_GAP = 44
 _MAX_BENDS = 900
 _MAX_EDGES_PER_NODE = 3
@@ -46,11 +45,11 @@ class _Piece(Record, frozen=True):
 
 
 @functools.lru_cache(maxsize=32)
-def lay_out(sizes: tuple[Size, ...], edges: tuple[Pair, ...]) -> Layout:
-    """Nodes are indexes into `sizes`. Edges may repeat, and may form cycles of any length."""
+def lay_out(sizes: tuple[Size, ...], edges: tuple[Pair, ...], gap: int) -> Layout:
+    """Nodes are indexes into `sizes`. Edges may repeat or form cycles. `gap` parts columns."""
     order = _forward_order(len(sizes), edges)
     forward = sorted({(a, b) for a, b in edges if order[a] < order[b]}, key=lambda e: order[e[0]])
-    pieces = [_place(nodes, own, sizes) for nodes, own in _pieces(len(sizes), forward)]
+    pieces = [_place(nodes, own, sizes, gap) for nodes, own in _pieces(len(sizes), forward)]
     boxes: dict[int, Box] = {}
     bends: dict[Pair, list[Box]] = {}
     for piece, x, y in _shelved(pieces):
@@ -94,7 +93,7 @@ def _pieces(count: int, edges: Sequence[Pair]) -> list[tuple[list[int], list[Pai
     return [(members[first], some) for first, some in own.items()]
 
 
-def _place(nodes: list[int], edges: list[Pair], sizes: Sequence[Size]) -> _Piece:
+def _place(nodes: list[int], edges: list[Pair], sizes: Sequence[Size], gap: int) -> _Piece:
     if not edges:
         return _Piece({nodes[0]: Box(0, 0, *sizes[nodes[0]])}, {}, *sizes[nodes[0]])
     places, chains = _layered(nodes, edges)
@@ -103,7 +102,7 @@ def _place(nodes: list[int], edges: list[Pair], sizes: Sequence[Size]) -> _Piece
         widths[places[node][0]] = max(widths[places[node][0]], sizes[node][0])
     lefts, right = {}, 0
     for column in range(max(widths) + 1):
-        lefts[column], right = right, right + widths[column] + _COLUMN_GAP
+        lefts[column], right = right, right + widths[column] + gap
 
     def box(place: tuple[int, float], width: int | None, height: int) -> Box:
         column, middle = place
@@ -120,7 +119,7 @@ def _place(nodes: list[int], edges: list[Pair], sizes: Sequence[Size]) -> _Piece
     lowest = max(
         middle for _, middle in (*places.values(), *(p for c in chains.values() for p in c))
     )
-    return _Piece(boxes, bends, right - _COLUMN_GAP, round(lowest + 2 * ROW / 3))
+    return _Piece(boxes, bends, right - gap, round(lowest + 2 * ROW / 3))
 
 
 def _layered(

@@ -23,6 +23,8 @@ from headwater.web.formats import FILTERS
 from headwater.web.links import Links
 from headwater.web.site import Site
 
+_QUESTIONS = 32
+
 
 @functools.cache
 def _templates() -> jinja2.Environment:
@@ -48,6 +50,11 @@ class Visit:
         self.now = datetime.now(UTC)
         self.query = dict(request.query_params)
         self.to = Links(link(request, ""), getattr(request.state, "sent_path", "/"), self.query)
+
+    @property
+    def effort(self) -> int | None:
+        """How far a chain of causes is followed, unless the reader asks for all of it."""
+        return None if self.query.get("why") == "all" else _QUESTIONS
 
     def may(self, role: str) -> bool:
         return self.caller is not None and self.caller.has(Role(role))

@@ -48,7 +48,7 @@ def asset_page(
     with visit.survey() as survey:
         tx = survey.tx
         asset = require_asset(tx, uri)
-        health, standing = asset_health(tx, asset, _CHANGES_SHOWN), survey.assets[asset.uri]
+        health, standing = asset_health(tx, asset, _CHANGES_SHOWN), survey.asset(asset.uri)
         events = backwards(
             visit.to,
             lambda limit: histories.events_before(tx, before, limit, asset.id, data_date),
@@ -64,7 +64,8 @@ def asset_page(
             standing=standing,
             health=health,
             checks=list(describe_checks(health.policy)),
-            explanation=in_doubt and explain_asset(visit.database, uri, visit.now, None, data_date),
+            explanation=in_doubt
+            and explain_asset(visit.database, uri, visit.now, None, data_date, visit.effort),
             page=events,
             fates=deliveries_of(tx, events.rows),
             data_date=data_date,

@@ -59,7 +59,7 @@ def dag_page(visit: Visiting, dag_id: str, before: Before = None, page: Number =
         visit,
         known,
         "dag",
-        explanation=explain_dag(visit.database, dag_id, visit.now),
+        explanation=explain_dag(visit.database, dag_id, visit.now, effort=visit.effort),
         outline=outline_of(known.definition),
         runs=shown,
         tasks=tasks,

@@ -19,6 +19,7 @@ from headwater.web.visits import Visit, Visiting
 
 router = APIRouter(include_in_schema=False, dependencies=[Depends(viewer)])
 
+_QUESTIONS = 16
 _TROUBLE = ("late", "failed", "broken")
 _KINDS: dict[str, Literal["dag", "asset", "alias"]] = {
     "dag": "dag",
@@ -90,4 +91,4 @@ def _explanation(visit: Visit, survey: Survey, node: Node | None) -> Explanation
     if node is None or survey.state_of(node) is None:
         return None
     explain = explain_dag if node.kind == "dag" else explain_asset
-    return explain(visit.database, node.name, visit.now)
+    return explain(visit.database, node.name, visit.now, effort=_QUESTIONS)

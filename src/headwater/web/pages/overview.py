@@ -37,7 +37,7 @@ def overview(visit: Visiting, show: ConcernKind | None = None, page: Number = 1)
             counts={kind: counts[kind] for kind in KINDS},
             show=show,
             page=shown,
-            accounts=[account_for(visit.database, survey, each, visit.now) for each in shown.rows],
+            accounts=account_for(survey, shown.rows, visit.now),
             lease=current_lease(survey.tx),
             upcoming=next_on_the_clock(survey, _ASIDES),
             events=histories.events_before(survey.tx, None, _ASIDES),

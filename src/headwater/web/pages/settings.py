@@ -9,6 +9,7 @@ from headwater.model.runs import Pool
 from headwater.model.secrets import Connection, Variable
 from headwater.operations import pools, secrets
 from headwater.operations.pool_use import pools_in_use
+from headwater.rules.shown_secrets import restored_connection, shown_connection
 from headwater.store.secrets import describe_variables, list_connection_ids
 from headwater.web import forms
 from headwater.web.paging import Number, numbered
@@ -128,17 +129,18 @@ def delete_connection(visit: Visiting, conn_id: str) -> Response:
 
 
 def _without_secrets(connection: Connection) -> Connection:
-    """Templates learn only whether each is set."""
+    """Templates learn only whether each is set. A host may be a URL with a password in it."""
     password, extra = connection.password and "set", connection.extra and "set"
-    return replace(connection, password=password, extra=extra)
+    return replace(shown_connection(connection, ()), password=password, extra=extra)
 
 
 def _edited(old: Connection, fields: forms.Fields) -> Connection:
     """A secret that is left empty stays, unless it is to be forgotten."""
-    return replace(
+    new = replace(
         old,
         **{name: forms.text(fields, name) for name in _OPEN_FIELDS},
         port=forms.whole(fields, "port", "The port"),
         password=fields.get("password") or (None if "forget_password" in fields else old.password),
         extra=forms.text(fields, "extra") or (None if "forget_extra" in fields else old.extra),
     )
+    return replace(new, host=restored_connection(new, old, ()).host)

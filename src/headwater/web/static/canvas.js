@@ -1,6 +1,6 @@
 // Pan, zoom and search on a drawn graph, by mouse, touch and keyboard.
 
-const [MIN_SCALE, MAX_SCALE, READABLE_SCALE, MARGIN] = [0.04, 2.5, 0.62, 28];
+const [MIN_SCALE, MAX_SCALE, READABLE_SCALE, MARGIN] = [0.04, 2.5, 0.7, 28];
 const PANS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
 class Canvas {
