@@ -63,7 +63,7 @@ def test_a_provider_is_installed_without_airflow(offline, installer):
 
 
 def test_nothing_that_a_real_airflow_uses_is_changed(offline):
-    command = [offline.command[0], "-m", "pip", "install", "-r", "index.txt", "apache-airflow"]
+    command = [offline.program[0], "-m", "pip", "install", "-r", "index.txt", "apache-airflow"]
     subprocess.run(command, cwd=offline.root, check=True, capture_output=True)
     refusal = offline.cli("providers", "install", "acme", "-r", "index.txt", code=1)
     assert "a virtual environment of its own" in refusal.stderr

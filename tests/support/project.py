@@ -47,7 +47,7 @@ class Project:
     """Tasks find the folder `out` in the environment variable OUT, to leave evidence in."""
 
     def __init__(self, root, db_url=None, python=None):
-        self.command = [str(python), *HEADWATER[1:]] if python else HEADWATER
+        self.program = [str(python), *HEADWATER[1:]] if python else HEADWATER
         self.root = Path(root)
         self.dags, self.home, self.out = self.root / "dags", self.root / "home", self.root / "out"
         self.dags.mkdir(parents=True, exist_ok=True)
@@ -76,7 +76,7 @@ class Project:
     def cli(self, *arguments, code=0, input=None):
         """The finished process. `code=None` accepts any exit code."""
         done = subprocess.run(
-            [*self.command, *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             cwd=self.root,
             env=self.env,
             capture_output=True,
@@ -161,7 +161,7 @@ class Server:
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=PATIENCE_SECONDS)
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [*project.command, "up", str(project.dags), "--port", str(port), *flags],
+                [*project.program, "up", str(project.dags), "--port", str(port), *flags],
                 cwd=project.root,
                 env=project.env,
                 stdin=subprocess.DEVNULL,

@@ -158,7 +158,7 @@ def test_mail_and_chat_are_sent_by_operators_and_notifiers(project):
 
 
 def test_s3_sqs_and_secrets_manager_work_against_moto(project):
-    port, python = free_port(), project.command[0]
+    port, python = free_port(), project.program[0]
     project.env |= {
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
         "AWS_ACCESS_KEY_ID": "testing",
