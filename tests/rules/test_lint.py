@@ -59,6 +59,10 @@ sensing("in_step", "30 5 * * *", execution_delta=timedelta(hours=3, minutes=30))
 sensing("by_function", "30 5 * * *", execution_date_fn=lambda moment: moment)
 sensing("no_such_task", "0 2 * * *", external_task_id="laod")
 sensing("undated", [a])
+sensing("no_such_group", "0 2 * * *", external_task_group_id="loads")
+from airflow.sdk import DeltaDataIntervalTimetable as Every
+with DAG("by_delta", schedule=Every(timedelta(days=1)), start_date=START, catchup=True):
+    ExternalTaskSensor(task_id="wait", external_dag_id="costs")
 import pendulum
 IN_PARIS = pendulum.datetime(2024, 1, 1, tz="Europe/Paris")
 with DAG("paris", schedule="0 4 * * *", start_date=IN_PARIS):
@@ -157,6 +161,8 @@ def test_every_trap_is_found_and_nothing_else(checked):
         ("no-logical-date", "careless"),
         ("no-logical-date", "careless"),
         ("no-producer", "sibling"),
+        ("sensor-never-matches", "by_delta"),
+        ("sensor-never-matches", "no_such_group"),
         ("sensor-never-matches", "no_such_task"),
         ("sensor-never-matches", "off_by_hours"),
         ("sensor-never-matches", "paris"),

@@ -8,7 +8,14 @@ from datetime import UTC, date, datetime, timedelta
 from headwater.model.definitions import DagDefinition, Schedule, SensorLink, TaskDefinition
 from headwater.model.findings import Finding
 from headwater.model.options import DATA_DATE
-from headwater.model.timetables import CronInterval, CronTrigger, Tick, Timetable
+from headwater.model.timetables import (
+    CronInterval,
+    CronTrigger,
+    DeltaInterval,
+    Span,
+    Tick,
+    Timetable,
+)
 from headwater.rules.clocks import describe_timetable, ticks_between
 from headwater.rules.data_dates import local_day
 from headwater.rules.lint.project import Project
@@ -22,7 +29,14 @@ _SAME_NIGHT = timedelta(hours=6)
 
 def _cron_of(dag: DagDefinition) -> Timetable | None:
     """The ticks of any other clock depend on when it was started, or on the author's code."""
-    timetable = dag.schedule.timetable
+    timetable, start = dag.schedule.timetable, dag.schedule.start_date
+    if isinstance(timetable, DeltaInterval) and start and dag.schedule.catchup_clock:
+        # Catching up ties a daily or hourly timedelta to its start_date, in UTC.
+        hour = {timedelta(days=1): start.hour, timedelta(hours=1): "*"}.get(timetable.delta.exact)
+        steady = (
+            timetable.delta == Span(timetable.delta.exact) and not start.second + start.microsecond
+        )
+        return CronInterval(f"{start.minute} {hour} * * *") if steady and hour is not None else None
     return timetable if isinstance(timetable, CronInterval | CronTrigger) else None
 
 
@@ -95,6 +109,10 @@ def _absent(link: SensorLink, target: DagDefinition) -> tuple[str, str] | None:
     for task_id in sorted(set(link.wait.task_ids) - known):
         fix = did_you_mean(task_id, known, otherwise="Name one of its tasks.").strip()
         return f"DAG {target.dag_id} has no task {task_id!r}.", fix
+    groups = {group.group_id for group in target.groups}
+    if link.wait.group_id is not None and link.wait.group_id not in groups:
+        fix = did_you_mean(link.wait.group_id, groups, otherwise="Name one of its groups.").strip()
+        return f"DAG {target.dag_id} has no task group {link.wait.group_id!r}.", fix
     return None
 
 
