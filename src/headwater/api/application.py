@@ -6,6 +6,7 @@ from fastapi import APIRouter, FastAPI
 
 from headwater.api import health, metrics, signing_in
 from headwater.api.gate import Gate
+from headwater.api.own import commands
 from headwater.api.problems import ErrorPage, answer_with_problems
 from headwater.api.routers import REST_ROUTERS
 from headwater.model.settings import Settings
@@ -16,6 +17,7 @@ ROUTERS = (
     health.router,
     metrics.router,
     signing_in.router,
+    commands.router,
     *REST_ROUTERS,
 )
 
@@ -29,6 +31,7 @@ def create_application(
     # FastAPI's documentation pages load their scripts from a CDN.
     app = FastAPI(title="Headwater", openapi_url=None, docs_url=None, redoc_url=None)
     app.state.database, app.state.settings, app.state.logins = database, settings, Logins(database)
+    app.state.is_stopping = lambda: False
     answer_with_problems(app, error_page)
     for router in (*ROUTERS, *pages):
         app.include_router(router)

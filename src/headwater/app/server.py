@@ -1,4 +1,4 @@
-"""The HTTP server's process: `python -m headwater.app.server <listening descriptor>`.
+"""The HTTP server's process: `python -m headwater.cli.server <listening descriptor>`.
 
 Its settings are the first line of standard input. It ends when that input does, so it cannot
 outlive its parent, however the parent ends.
@@ -15,6 +15,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from headwater.api.application import create_application
+from headwater.api.own.commands import CommandRunner
 from headwater.app.json_logs import log_as_json
 from headwater.app.stores import open_store
 from headwater.model.base import decode
@@ -50,13 +51,14 @@ def server_config(app: FastAPI, settings: Settings) -> uvicorn.Config:
     )
 
 
-def serve(settings: Settings, listener: socket.socket) -> None:
+def serve(settings: Settings, listener: socket.socket, command_runner: CommandRunner) -> None:
     if settings.log_format == "json":
         log_as_json()
     with closing(open_store(settings)) as database:
         app = application_for(database, settings)
+        app.state.command_runner = command_runner
         server = uvicorn.Server(server_config(app, settings))
-        app.state.site.signal.is_stopping = lambda: server.should_exit
+        app.state.is_stopping = app.state.site.signal.is_stopping = lambda: server.should_exit
         threading.Thread(target=_stop_at_end_of_input, args=(server,), daemon=True).start()
         server.run([listener])
 
@@ -67,12 +69,8 @@ def _stop_at_end_of_input(server: uvicorn.Server) -> None:
     server.should_exit = True
 
 
-def main() -> None:
+def main(command_runner: CommandRunner) -> None:
     # uvicorn raises a Ctrl-C again once it has stopped, which would print a traceback.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if line := sys.stdin.buffer.readline():
-        serve(decode(line, Settings), socket.socket(fileno=int(sys.argv[1])))
-
-
-if __name__ == "__main__":
-    main()
+        serve(decode(line, Settings), socket.socket(fileno=int(sys.argv[1])), command_runner)

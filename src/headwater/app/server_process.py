@@ -48,7 +48,7 @@ class ServerProcess:
         descriptor = self._listener.fileno()
         self._started_at = time.monotonic()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "headwater.app.server", str(descriptor)],
+            [sys.executable, "-P", "-m", "headwater.cli.server", str(descriptor)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             pass_fds=[descriptor],

@@ -32,9 +32,15 @@ def local_caller() -> Caller:
 def action_of(context: click.Context) -> str:
     words = []
     while context.parent is not None:
-        words.append(context.info_name or "")
+        words.append(_name_in(context.parent.command, context))
         context = context.parent
     return " ".join(reversed(words))
+
+
+def _name_in(group: click.Command, context: click.Context) -> str:
+    """A command may be in several groups, under other names than its own, and have aliases."""
+    names = getattr(group, "commands", {}).items()
+    return next((name for name, each in names if each is context.command), context.info_name or "")
 
 
 def subject_of(context: click.Context) -> str:

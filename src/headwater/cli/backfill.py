@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import sys
-import time
 from collections import Counter
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from headwater.cli.reruns import cascade_rows, rerun_options, show_cascade
 from headwater.cli.shapes import run_row
 from headwater.cli.values import COUNT, JSON_OBJECT, MOMENT
 from headwater.cli.wording import counted
+from headwater.model.commands import Progress, ProgressEnded
 from headwater.model.runs import Backfill
 from headwater.model.states import RunState
 from headwater.model.timetables import Tick
@@ -61,7 +61,7 @@ def create(
     """Queue a run for each date in a range."""
     from headwater.operations.backfill import BackfillRequest
 
-    wait = sys.stdout.isatty() if wait is None else wait
+    wait = call.out.is_terminal if wait is None else wait
     _backfill(call, BackfillRequest(**fields), wait=wait, dry_run=dry_run, cascade=cascade, yes=yes)
 
 
@@ -95,7 +95,7 @@ def backfill_dag(
     if options.pop("reset_dagruns"):
         options["reprocess"] = "completed"
         if not (dry_run or cascade) and call.will_ask(yes):
-            click.confirm("Finished runs in the range will run again. Go on?", abort=True)
+            call.confirm("Finished runs in the range will run again. Go on?")
     request = BackfillRequest(from_date=first, to_date=last, **options)
     _backfill(call, request, wait=wait, dry_run=dry_run, cascade=cascade, yes=yes)
 
@@ -130,7 +130,7 @@ def _backfill(
             with database.read() as tx:
                 steps, below = _plan(call, tx, request, ticks, cascade)
             _show_plan(call, request, steps, below, dry_run=True)
-            click.confirm("Go on?", abort=True)
+            call.confirm("Go on?")
         started = None
         with database.read() if dry_run else database.write() as tx:
             steps, below = _plan(call, tx, request, ticks, cascade)
@@ -179,11 +179,10 @@ def _show_plan(
 def _ticks(call: Invocation, database: Database, request: BackfillRequest) -> list[Tick]:
     from headwater.operations.backfill import backfill_ticks
     from headwater.operations.lookup import runnable_dag
-    from headwater.operations.questions import ask
 
     with database.read() as tx:
         known = runnable_dag(tx, request.dag_id)
-    ask_its_file = functools.partial(ask, call.settings, database, known.dag.file)
+    ask_its_file = functools.partial(call.ask_file, database, known.dag.file)
     return backfill_ticks(known, request, ask_its_file, call.now)
 
 
@@ -207,23 +206,17 @@ def _summary(steps: list[BackfillStep], dry_run: bool) -> str:
 
 def _await(call: Invocation, database: Database, started: Backfill) -> dict[RunState, int]:
     """Until every run has ended, or the rest cannot go on."""
-    from rich import progress
-    from rich.console import Console
-
     from headwater.store.backfills import count_runs
 
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    with progress.Progress(*columns, "{task.description}", console=Console(stderr=True)) as bar:
-        line = bar.add_task("", total=None)
+    try:
         while True:
             with database.read() as tx:
                 counts = count_runs(tx, started)
-                ended, total = (
-                    counts[RunState.SUCCESS] + counts[RunState.FAILED],
-                    sum(counts.values()),
-                )
+                ended = counts[RunState.SUCCESS] + counts[RunState.FAILED]
                 words = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
-                bar.update(line, completed=ended, total=total, description=words)
+                call.out.show(Progress(ended, total := sum(counts.values()), words))
                 if ended == total or call.warn_if_idle(tx, started.dag_id):
                     return counts
-            time.sleep(_POLL_SECONDS)
+            call.pause(_POLL_SECONDS)
+    finally:
+        call.out.show(ProgressEnded())

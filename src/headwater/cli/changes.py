@@ -180,7 +180,7 @@ def _carry_out(
         _show(call, made, f"Would {verb[0]}", dry_run=True)
         if dry_run or not made.changes:
             return
-        click.confirm("Go on?", abort=True)
+        call.confirm("Go on?")
     with call.writing() as tx:
         made = planned(tx)
         apply_changes(tx, made.changes)

@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from headwater.cli.files import format_option, read_entries, report_import, write_entries
+from headwater.cli.files import format_option, report_import, write_entries
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.output import Row
 from headwater.cli.values import either
@@ -30,7 +30,8 @@ def list_connections(call: Invocation, show_values: bool) -> None:
     from headwater.operations import secrets
 
     with call.reading() as tx:
-        rows = [_row(each, in_the_clear=show_values) for each in secrets.list_connections(tx)]
+        found = map(call.shown_connection, secrets.list_connections(tx))
+    rows = [_row(each, in_the_clear=show_values) for each in found]
     call.out.rows(rows, Connection.__struct_fields__, empty="No Connections.")
 
 
@@ -42,7 +43,8 @@ def get(call: Invocation, conn_id: str) -> None:
     from headwater.operations.secrets import require_connection
 
     with call.reading() as tx:
-        call.out.fields(_row(require_connection(tx, conn_id), in_the_clear=True))
+        found = call.shown_connection(require_connection(tx, conn_id))
+    call.out.fields(_row(found, in_the_clear=True))
 
 
 @connections.command()
@@ -103,7 +105,7 @@ def import_file(call: Invocation, file: str, overwrite: bool, form: str | None) 
     from headwater.operations.exchange import connection_from_entry
     from headwater.operations.secrets import import_connections
 
-    records = [connection_from_entry(*each) for each in read_entries(file, form).items()]
+    records = [connection_from_entry(*each) for each in call.files.read(file, form).items()]
     with call.writing(create=True) as tx:
         result = import_connections(tx, records, "overwrite" if overwrite else "skip")
     report_import(call, "Connection", result.stored, result.skipped)

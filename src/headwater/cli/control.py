@@ -88,7 +88,7 @@ def _chosen(
         found = [dag.dag_id for name in names or ("",) for dag in matching_dags(tx, name)]
     dag_ids = list(dict.fromkeys(found))
     if by_pattern and call.will_ask(yes):
-        click.confirm(f"That matches {some_of(dag_ids, 20)}. Go on?", abort=True)
+        call.confirm(f"That matches {some_of(dag_ids, 20)}. Go on?")
     return dag_ids
 
 

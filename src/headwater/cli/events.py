@@ -115,11 +115,10 @@ def post(
 ) -> None:
     """Say that an asset was updated, given its name or URI."""
     from headwater.operations.events import post_event
-    from headwater.operations.lookup import require_asset
     from headwater.store.listings import deliveries_of
 
     with call.writing() as tx:
-        asset, now = require_asset(tx, named_asset(**naming)), call.now
+        asset, now = call.asset_to_post(tx, named_asset(**naming)), call.now
         event = post_event(
             tx,
             asset,

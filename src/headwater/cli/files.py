@@ -1,15 +1,19 @@
 """The files that `import` reads and `export` writes. `-` is a standard stream."""
 
+from __future__ import annotations
+
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from headwater.cli.invocation import Invocation
 from headwater.cli.wording import counted
 from headwater.model.errors import InvalidError
+
+if TYPE_CHECKING:
+    from headwater.cli.invocation import Invocation
 
 format_option = click.option(
     "--file-format",
@@ -20,15 +24,29 @@ format_option = click.option(
 )
 
 
-def read_entries(file: str, form: str | None) -> dict[str, Any]:
-    from headwater.project.tables import format_of, parse_table
-    from headwater.project.text import decode_text, read_text
+class Files:
+    """Those of the machine that the command was typed on."""
 
-    if file == "-":
-        source, text = "Standard input", decode_text(sys.stdin.buffer.read(), "Standard input")
-    else:
-        source, text = file, read_text(Path(file))
-    return parse_table(text, form or format_of(file), source)
+    def read(self, file: str, form: str | None) -> dict[str, Any]:
+        from headwater.project.tables import format_of, parse_table
+        from headwater.project.text import decode_text, read_text
+
+        if file == "-":
+            source, text = "Standard input", decode_text(sys.stdin.buffer.read(), "Standard input")
+        else:
+            source, text = file, read_text(Path(file))
+        return parse_table(text, form or format_of(file), source)
+
+    def write(self, file: str, text: str) -> None:
+        if file == "-":
+            sys.stdout.buffer.write(text.encode())
+            return
+        try:
+            # The file may hold secrets in the clear, so a new one is its owner's alone.
+            with open(file, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as target:
+                target.write(text.encode())
+        except OSError as error:
+            raise InvalidError(f"{file} cannot be written: {error.strerror}.") from None
 
 
 def write_entries(
@@ -36,18 +54,10 @@ def write_entries(
 ) -> None:
     from headwater.project.tables import format_of, render_table
 
-    data = render_table(entries, form or format_of(file)).encode()
-    if file == "-":
-        sys.stdout.buffer.write(data)
-        return
-    try:
-        # The file may hold secrets in the clear, so a new one is its owner's alone.
-        with open(file, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as target:
-            target.write(data)
-    except OSError as error:
-        raise InvalidError(f"{file} cannot be written: {error.strerror}.") from None
-    summary = f"Wrote {counted(len(entries), noun)} to {file}."
-    call.out.result({"file": file, "exported": list(entries)}, summary)
+    call.files.write(file, render_table(entries, form or format_of(file)))
+    if file != "-":
+        summary = f"Wrote {counted(len(entries), noun)} to {file}."
+        call.out.result({"file": file, "exported": list(entries)}, summary)
 
 
 def report_import(call: Invocation, noun: str, stored: list[str], skipped: list[str]) -> None:

@@ -6,9 +6,11 @@ Commands import the layers below inside their bodies, so that `--help` loads non
 from __future__ import annotations
 
 import functools
+import os
 import re
 import shlex
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
@@ -17,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from headwater.cli.files import Files
 from headwater.cli.output import Output
 from headwater.cli.values import WrittenDate, WrittenDay
 from headwater.model.errors import InvalidError, NotFoundError
@@ -25,9 +28,15 @@ from headwater.rules.payloads import check_text
 from headwater.rules.suggestions import did_you_mean
 
 if TYPE_CHECKING:
+    from headwater.model.access import Caller
+    from headwater.model.events import StoredAsset
+    from headwater.model.jobs import Job, JobReport
+    from headwater.model.secrets import Connection, Variable
     from headwater.store.database import Database, Transaction
 
 Handler = Callable[..., Any]
+
+SHARED_PARAMETERS = ("as_json", "output", "home", "db", "remote_url", "remote_token")
 
 
 class Commands(click.Group):
@@ -48,8 +57,14 @@ class Commands(click.Group):
 
 
 class Invocation:
+    """A command's only way to the store, to files and to its user.
+
+    A server gives the same commands another one, in `served.py`, when it runs them for `--url`.
+    """
+
     def __init__(self, out: Output, home: str | None, db: str | None, path: Path | None) -> None:
         self.out = out
+        self.files = Files()
         self._path = path
         self._flags = {"home": home, "db": db}
 
@@ -127,13 +142,19 @@ class Invocation:
             yield tx
             self.audit(tx)
 
+    @property
+    def caller(self) -> Caller:
+        from headwater.cli.auditing import local_caller
+
+        return local_caller()
+
     def audit(self, tx: Transaction) -> None:
         """Note this command in the audit log. `writing` does so by itself."""
-        from headwater.cli.auditing import action_of, local_caller, subject_of
+        from headwater.cli.auditing import action_of, subject_of
         from headwater.operations.audit import audit
 
         context = click.get_current_context()
-        audit(tx, local_caller(), action_of(context), subject_of(context))
+        audit(tx, self.caller, action_of(context), subject_of(context))
 
     def warn_if_idle(self, tx: Transaction, dag_id: str) -> bool:
         """Says so, and gives True, if the DAG's queued runs cannot start at the moment."""
@@ -155,6 +176,30 @@ class Invocation:
         """Only a person at a terminal is asked to confirm."""
         return not yes and not self.out.for_programs and sys.stdin.isatty()
 
+    def confirm(self, question: str) -> None:
+        """Ask before any change: for a remote caller, the command starts again with the answer."""
+        click.confirm(question, abort=True)
+
+    def pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def shown_variable(self, variable: Variable) -> Variable:
+        """Whoever can open the store may see its secrets."""
+        return variable
+
+    def shown_connection(self, connection: Connection) -> Connection:
+        return connection
+
+    def asset_to_post(self, tx: Transaction, name_or_uri: str) -> StoredAsset:
+        from headwater.operations.lookup import require_asset
+
+        return require_asset(tx, name_or_uri)
+
+    def ask_file(self, database: Database, file: str, job: Job) -> JobReport:
+        from headwater.operations.questions import ask
+
+        return ask(self.settings, database, file, job)
+
 
 def _without_password(url: str) -> str:
     return re.sub(r"(://[^/:@]*:).+(?=@)|([?&]\w*password=)[^&]*", r"\1\2***", url)
@@ -167,22 +212,43 @@ def invoked(handler: Handler) -> Handler:
     @click.option("-o", "--output", type=click.Choice(["table", "plain", "json", "yaml"]))
     @click.option("--home", metavar="FOLDER", help="State and logs. [default: .headwater]")
     @click.option("--db", metavar="URL", help="A database instead of the home's SQLite file.")
+    @click.option("--url", "remote_url", metavar="URL", help="A server to run this on instead.")
+    @click.option("--token", "remote_token", metavar="TOKEN", help="The login for --url.")
     @functools.wraps(handler)
-    def command(
-        as_json: bool, output: str | None, home: str | None, db: str | None, **arguments: Any
-    ) -> None:
+    def command(**arguments: Any) -> None:
+        as_json, output, home, db, url, token = map(arguments.pop, SHARED_PARAMETERS)
         if as_json and output not in (None, "json"):
             raise click.UsageError(f"Give --json or --output {output}, not both.")
         out = Output("json" if as_json else output or "table")
         for name, value in arguments.items():
-            if isinstance(value, str) and name != "file":
-                check_text(value, f"The {name.replace('_', ' ')}")
-        call = Invocation(out, home, db, arguments.get("path"))
+            for each in value if isinstance(value, tuple) else [value]:
+                if isinstance(each, str) and name != "file":
+                    check_text(each, f"The {name.replace('_', ' ')}")
+        served = click.get_current_context().find_object(Invocation)
+        if not served and (url := _server_url(url, token, bool(home or db))) is not None:
+            from headwater.cli.remote import run_remotely
+
+            run_remotely(url, token or os.environ.get("HEADWATER_TOKEN"), out, arguments)
+            return
+        call = served or Invocation(out, home, db, arguments.get("path"))
         dates = {k: call.moment(v) for k, v in arguments.items() if isinstance(v, WrittenDate)}
         days = {k: call.day(v) for k, v in arguments.items() if isinstance(v, WrittenDay)}
         handler(call, **arguments | dates | days)
 
     return command
+
+
+def _server_url(url: str | None, token: str | None, names_a_store: bool) -> str | None:
+    """The environment's gives way to a flag, and is not about commands that work on DAG files."""
+    if url is not None and names_a_store:
+        raise click.UsageError("Give --url, or --home or --db, but not both.")
+    parameters = click.get_current_context().command.params
+    is_on_files = any(isinstance(each.type, click.Path) for each in parameters)
+    if url is None and not (names_a_store or is_on_files):
+        url = os.environ.get("HEADWATER_URL") or None
+    if url is None and token is not None:
+        raise click.UsageError("--token needs --url or HEADWATER_URL.")
+    return url
 
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and stop.")

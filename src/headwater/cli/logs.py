@@ -1,7 +1,6 @@
 """`headwater tasks logs`."""
 
 import codecs
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import click
 from headwater.cli.invocation import Invocation, invoked
 from headwater.cli.shapes import instance_row
 from headwater.cli.values import COUNT
-from headwater.cli.wording import inert
+from headwater.model.commands import Text
 from headwater.model.errors import NotFoundError
 from headwater.model.logs import task_log
 from headwater.model.runs import Run, TaskInstance
@@ -54,7 +53,7 @@ def logs(
 
         home = call.settings.home
         if follow:
-            pieces = _follow(home, found, current, try_number)
+            pieces = _follow(call, found, current, try_number)
         else:
             pieces = _Log(_existing_log(home, found, current(), try_number)).more()
         if call.out.for_programs:
@@ -63,7 +62,7 @@ def logs(
             call.out.document(row | {"try_number": try_number or row["try_number"], "log": text})
         else:
             for piece in pieces:
-                click.echo(inert(piece), nl=False)
+                call.out.show(Text(piece))
 
 
 class _Log:
@@ -100,10 +99,10 @@ def _existing_log(home: str, run: Run, instance: TaskInstance, try_number: int |
 
 
 def _follow(
-    home: str, run: Run, current: Callable[[], TaskInstance], first_try: int | None
+    call: Invocation, run: Run, current: Callable[[], TaskInstance], first_try: int | None
 ) -> Iterator[str]:
     """Goes on through retries."""
-    instance = current()
+    home, instance = call.settings.home, current()
     number = first_try or max(instance.try_number, 1)
     log = _Log(Path(task_log(home, run, instance, number)))
     while True:
@@ -116,4 +115,4 @@ def _follow(
         elif instance.state in FINISHED:
             return
         else:
-            time.sleep(_POLL_SECONDS)
+            call.pause(_POLL_SECONDS)

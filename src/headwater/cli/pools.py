@@ -2,7 +2,7 @@
 
 import click
 
-from headwater.cli.files import read_entries, report_import, write_entries
+from headwater.cli.files import report_import, write_entries
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.output import Row
 from headwater.model.runs import Pool
@@ -88,7 +88,7 @@ def import_file(call: Invocation, file: str, form: str | None) -> None:
     from headwater.operations import pools as operations
     from headwater.operations.exchange import pool_from_entry
 
-    records = [pool_from_entry(*each) for each in read_entries(file, form).items()]
+    records = [pool_from_entry(*each) for each in call.files.read(file, form).items()]
     with call.writing(create=True) as tx:
         for pool in records:
             operations.set_pool(tx, pool)

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from headwater.cli.files import format_option, read_entries, report_import, write_entries
+from headwater.cli.files import format_option, report_import, write_entries
 from headwater.cli.invocation import Commands, Invocation, invoked
-from headwater.model.errors import NotFoundError
+from headwater.model.errors import ForbiddenError, NotFoundError
 from headwater.model.secrets import Variable
 from headwater.rules.payloads import parse_json
 
@@ -28,7 +28,11 @@ def list_variables(call: Invocation, show_values: bool) -> None:
     with call.reading() as tx:
         rows = [
             {"key": key, "description": description}
-            | ({"value": require_variable(tx, key).value} if show_values else {})
+            | (
+                {"value": call.shown_variable(require_variable(tx, key)).value}
+                if show_values
+                else {}
+            )
             for key, description in describe_variables(tx).items()
         ]
     call.out.rows(rows, list(rows[0]) if rows else (), empty="No Variables.")
@@ -45,7 +49,13 @@ def get(call: Invocation, key: str, default: str | None, must_be_json: bool) -> 
 
     try:
         with call.reading() as tx:
-            value = require_variable(tx, key).value
+            stored = require_variable(tx, key)
+        if (value := call.shown_variable(stored).value) != stored.value:
+            # A script would take the mask for the value.
+            raise ForbiddenError(
+                f"Variable {key!r} holds a secret, which a server never gives out. "
+                "Run `headwater variables get` on that machine."
+            )
     except NotFoundError:
         if default is None:
             raise
@@ -115,7 +125,7 @@ def import_file(call: Invocation, file: str, if_exists: Any, form: str | None) -
     from headwater.operations.exchange import variable_from_entry
     from headwater.operations.secrets import import_variables
 
-    records = [variable_from_entry(*each) for each in read_entries(file, form).items()]
+    records = [variable_from_entry(*each) for each in call.files.read(file, form).items()]
     with call.writing(create=True) as tx:
         result = import_variables(tx, records, if_exists)
     report_import(call, "Variable", result.stored, result.skipped)

@@ -97,7 +97,9 @@ class OnAirflow:
         """The two sides may spell a URI differently, but not the words in it."""
         if uri not in self._assets:
             word = max(re.findall(r"[A-Za-z0-9]+", uri), key=len, default="")
-            listed = self._listed(self._assets_path, {"uri_pattern": word, "order_by": "id"})
+            # Only Airflow's scheduler marks an asset as active, and it may be behind or down.
+            wanted = {"uri_pattern": word} | ({"only_active": "false"} if self._is_3 else {})
+            listed = self._listed(self._assets_path, wanted | {"order_by": "id"})
             if (found := next((a for a in listed if our_spelling(a.uri) == uri), None)) is None:
                 raise RefusedError(f"No DAG on that Airflow declares the {self._noun} {uri}.")
             self._assets[uri] = found

@@ -31,7 +31,7 @@ class OnHeadwater:
         self._peer, self._wire = peer, wire
         prefixes = [pattern.removesuffix("*") for pattern in peer.watch]
         if len(prefixes) > _MAX_PREFIXES:
-            prefixes = [os.path.commonprefix(prefixes)]
+            prefixes = [os.path.commonprefix(prefixes)]  # noqa: RUF071
         self._prefixes = prefixes if all(prefixes) else []
 
     def fetch(self, position: Position) -> Haul:
@@ -67,7 +67,7 @@ class OnHeadwater:
         return page
 
     def greet(self) -> None:
-        """An empty body is found invalid only once the address, the login and the role are right."""
+        """An empty body is found invalid only if the address, login and role are right."""
         response = self._wire.request("POST", _EVENTS, json={})
         if response.is_success:
             raise self._wire.stranger(response)

@@ -26,7 +26,7 @@ def count_events_after(tx: Transaction, event_id: int) -> dict[str, int]:
     """By URI."""
     query = sa.select(asset.c.uri, sa.func.count()).join_from(asset_event, asset)
     rows = tx.execute(query.where(asset_event.c.id > event_id).group_by(asset.c.uri))
-    return {uri: count for uri, count in rows}
+    return dict(rows.all())
 
 
 def event_with_origin(tx: Transaction, asset_id: int, origin: str) -> int | None:
