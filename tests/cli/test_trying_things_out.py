@@ -21,6 +21,7 @@ SHOP = """
                 task_id="weigh",
                 bash_command="echo {{ ds }} {{ params.unit }} | tee $OUT/weigh",
                 outlets=[Asset("weights")],
+                on_success_callback=lambda _: print("called back"),
             )
         items = first()
         items >> weigh
@@ -53,6 +54,7 @@ def test_dags_test_finds_the_folder_and_takes_a_date(shop):
 def test_tasks_test_runs_nothing_but_the_task(shop):
     done = shop.cli("tasks", "test", "shop", "load.weigh", "2024-03-01", "-t", '{"unit": "g"}')
     assert "2024-03-01 g\n" in done.stdout
+    assert "called back" in done.stdout
     assert left(shop) == ["weigh"]
 
 

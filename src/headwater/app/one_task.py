@@ -39,6 +39,7 @@ class Tried(Record, frozen=True):
     run: Run
     instance: TaskInstance
     rendered_fields: dict[str, Any]
+    log: str
 
 
 class _Isolating(AmendingExecutor):
@@ -104,4 +105,4 @@ def try_task(
         run, instances = play.play(request)[0]
         if executor.refusal is not None:
             raise executor.refusal
-        return [Tried(run, each, play.rendered_fields(each)) for each in instances]
+        return [Tried(run, i, play.rendered_fields(i), play.log(run, i)) for i in instances]

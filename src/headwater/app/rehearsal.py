@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from headwater.executors.protocol import Executor
 from headwater.model.definitions import DEFAULT_POOL
 from headwater.model.errors import HeadwaterError, NotFoundError
 from headwater.model.happenings import EventRecorded, Happening, RunStarted, Trouble
+from headwater.model.logs import task_log
 from headwater.model.queries import AnyQuery, TriggerRun
 from headwater.model.runs import Pool, Run, TaskInstance
 from headwater.model.settings import Settings
@@ -39,7 +41,7 @@ class Rehearsal:
         listener: Callable[[Happening], None],
     ) -> None:
         self._executor, self._lender, self._stops = executor, lender, stops
-        self._listener = listener
+        self._listener, self._home = listener, settings.home
         self._started: Counter[str] = Counter()
         self._has_events = False
         self._database = open_store(settings, create=True, durable=False)
@@ -67,6 +69,10 @@ class Rehearsal:
     def rendered_fields(self, instance: TaskInstance) -> dict[str, Any]:
         with self._database.read() as tx:
             return tasks.get_rendered(tx, instance.id)
+
+    def log(self, run: Run, instance: TaskInstance) -> str:
+        path = Path(task_log(self._home, run, instance))
+        return path.read_text("utf-8", "replace") if path.exists() else ""
 
     def _answer(self, tx: Transaction, query: AnyQuery) -> object:
         return self._lender.answer(query) if isinstance(query, Borrowed) else answer(tx, query)

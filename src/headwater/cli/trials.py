@@ -19,8 +19,8 @@ from headwater.cli.shapes import instance_row
 from headwater.cli.streams import wants_colour, write_or_drop
 from headwater.cli.values import JSON_OBJECT, MOMENT, PATTERN
 from headwater.cli.wording import inert, instance_name
-from headwater.model.happenings import Happening, TaskEnded, Trouble
-from headwater.model.states import FINISHED, TaskState
+from headwater.model.happenings import Happening, Trouble
+from headwater.model.states import TaskState
 
 if TYPE_CHECKING:
     from headwater.app.one_task import Tried
@@ -121,23 +121,20 @@ def _try(
     path = _place(call, path)
     trial = one_task.TaskTrial(dag_id, task_id, logical_date, conf or {}, only_render)
     descriptor = 2 if call.out.for_programs or only_render else 1
-    listener = functools.partial(_show_log, descriptor, only_render)
-    only = None if is_in_dags_folder(path) else only_file(path)
-    return one_task.try_task(call.settings_for(path), trial, listener, only)
-
-
-def _show_log(descriptor: int, only_failures: bool, happening: Happening) -> None:
     write = functools.partial(write_or_drop, descriptor)
-    if isinstance(happening, TaskEnded):
-        state, log = happening.instance.state, happening.log_path
-        if only_failures and state is not TaskState.FAILED:
-            return
-        if state in FINISHED and log and Path(log).exists():
-            lines = Path(log).read_text("utf-8", "replace").splitlines()
-            write("".join(f"{inert(line)}\n" for line in lines))
-        happening = TaskEnded(happening.at, happening.run, happening.instance, None)
-    if isinstance(happening, TaskEnded | Trouble):
-        Narrator(write, every_task=True, colour=wants_colour(descriptor))(happening)
+    narrator = Narrator(write, every_task=False, colour=wants_colour(descriptor))
+    only = None if is_in_dags_folder(path) else only_file(path)
+    listener = functools.partial(_tell_trouble, narrator)
+    tried = one_task.try_task(call.settings_for(path), trial, listener, only)
+    for each in tried:
+        if not only_render or each.instance.state is TaskState.FAILED:
+            write("".join(f"{inert(line)}\n" for line in each.log.splitlines()))
+    return tried
+
+
+def _tell_trouble(narrator: Narrator, happening: Happening) -> None:
+    if isinstance(happening, Trouble):
+        narrator(happening)
 
 
 def _exit_if_failed(tried: list[Tried]) -> None:
