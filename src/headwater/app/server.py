@@ -4,6 +4,7 @@ Its settings are the first line of standard input. It ends when that input does,
 outlive its parent, however the parent ends.
 """
 
+import gc
 import os
 import signal
 import socket
