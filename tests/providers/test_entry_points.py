@@ -136,3 +136,27 @@ def test_without_providers_no_entry_point_is_read(project):
         print(providers.installed.cache_info().misses)
     """
     assert printed(project, code) == ["0"]
+
+
+def test_a_half_met_condition_survives_the_install_of_a_normaliser(equipped):
+    source = """
+        from airflow.providers.standard.operators.empty import EmptyOperator
+        from airflow.sdk import DAG, Asset
+
+        with DAG("report", schedule=Asset("acme://db/orders") & Asset("rates")):
+            EmptyOperator(task_id="make")
+    """
+    equipped.write("report.py", source)
+    packages = equipped.env.pop("PYTHONPATH")
+    server = equipped.up()
+    server.post("acme://db/orders")
+    server.stop()
+
+    equipped.env["PYTHONPATH"] = packages
+    server = equipped.up()
+    uris = "SELECT uri FROM asset ORDER BY uri"
+    equipped.wait_for(lambda: equipped.sql(uris) == [("acme://db:99/orders",), ("rates",)])
+    server.post("rates")
+    equipped.wait_for_runs("report", "success")
+    posted = [server.post(uri) for uri in ("acme://db/orders", "acme://db:99/orders")]
+    assert [each["dataset_uri"] for each in posted] == ["acme://db:99/orders"] * 2

@@ -57,19 +57,22 @@ def diagnose(settings: Settings) -> list[Diagnosis]:
         detail = f"{versions[airflow]} is installed here too. Headwater never loads it."
         found.append(Diagnosis(airflow, True, detail))
     providers = [each for each in installed_providers() if each.package != STANDARD]
-    config = settings.runner.airflow_config
-    backend = config.get("workers", {}).get("secrets_backend") or config.get("secrets", {}).get(
-        "backend"
-    )
-    failures = _import_failures(backend) if providers or backend else {}
+    backend = _secrets_backend(settings.runner.airflow_config)
+    outcomes = _try_imports(backend) if providers or backend else {}
     for each in providers:
-        problems = [*_unmet(each.package, versions), *failures.get(each.package, ())]
-        detail = " ".join([f"{each.version}.", *problems]) if problems else each.version
-        found.append(Diagnosis(each.provider, not problems, detail))
+        unmet = _unmet(each.package, versions)
+        usable, notes = outcomes.get(each.package, (False, ["Tasks cannot find it."]))
+        detail = " ".join([f"{each.version}.", *unmet, *notes]) if unmet or notes else each.version
+        found.append(Diagnosis(each.provider, usable and not unmet, detail))
     if backend:
-        problems = failures.get(backend, [])
-        found.append(Diagnosis("secrets back end", not problems, " ".join(problems) or backend))
+        usable, notes = outcomes[backend]
+        found.append(Diagnosis("secrets back end", usable, " ".join(notes) or backend))
     return found
+
+
+def _secrets_backend(config: dict[str, dict[str, str]]) -> str:
+    for_workers = config.get("workers", {}).get("secrets_backend")
+    return for_workers or config.get("secrets", {}).get("backend", "")
 
 
 def _unmet(package: str, versions: dict[str, str]) -> list[str]:
@@ -93,10 +96,10 @@ def _unmet(package: str, versions: dict[str, str]) -> list[str]:
     return problems
 
 
-def _import_failures(backend: str | None) -> dict[str, list[str]]:
+def _try_imports(backend: str) -> dict[str, tuple[bool, list[str]]]:
     """By package, or the back end's path. Providers' code runs only on user code's side."""
-    command = [sys.executable, "-P", "-m", "headwater.runner.provider_probe", backend or ""]
+    command = [sys.executable, "-P", "-m", "headwater.runner.provider_probe", backend]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode != 0:
         raise InvalidError(f"Importing the providers ended the process:\n{done.stderr[-2000:]}")
-    return msgspec.json.decode(done.stdout, type=dict[str, list[str]])
+    return msgspec.json.decode(done.stdout, type=dict[str, tuple[bool, list[str]]])

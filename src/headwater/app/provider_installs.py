@@ -121,7 +121,9 @@ def _run(*command: str) -> bool:
 
 def _with_uv(uv: str, arguments: Sequence[str], folder: Path) -> bool:
     never = _written(folder / "never.txt", [f'{n}; sys_platform == "never"' for n in BUILT_IN])
-    return _run(uv, "pip", "install", "--python", sys.executable, "--override", never, *arguments)
+    # Compiling a cloud's libraries would otherwise count against a DAG file's time to load.
+    options = ("--python", sys.executable, "--compile-bytecode", "--override", never)
+    return _run(uv, "pip", "install", *options, *arguments)
 
 
 def _with_pip(arguments: Sequence[str], folder: Path, absent: Sequence[str]) -> bool:

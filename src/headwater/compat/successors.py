@@ -29,7 +29,6 @@ _RENAMED: dict[str, dict[str, str]] = {
 _MOVED = {
     f"{_P}.cncf.kubernetes.operators.kubernetes_pod": _POD,
     f"{_P}.cncf.kubernetes.triggers.kubernetes_pod": f"{_P}.cncf.kubernetes.triggers.pod",
-    "airflow.contrib.hooks.aws_hook": f"{_P}.amazon.aws.hooks.base_aws",
     "airflow.contrib.hooks.ssh_hook": f"{_P}.ssh.hooks.ssh",
     "airflow.contrib.operators.kubernetes_pod_operator": _POD,
     "airflow.contrib.operators.ssh_operator": f"{_P}.ssh.operators.ssh",

@@ -84,9 +84,7 @@ _INSTEAD = {
 }
 
 _VARIABLE = re.compile(r"AIRFLOW__(.+?)__(.+)")
-_POLICY = re.compile(
-    r"^def (dag_policy|task_policy|policy|task_instance_mutation_hook|pod_mutation_hook)\b", re.M
-)
+_POLICY = re.compile(r"^def (dag_policy|task_policy|policy|task_instance_mutation_hook)\b", re.M)
 
 
 def read_airflow_config(dags_folder: Path, project_folder: Path) -> AirflowConfig:
@@ -137,7 +135,8 @@ def _policy_findings(import_paths: tuple[str, ...]) -> Iterator[Finding]:
         names = f" ({', '.join(hook[1] for hook in hooks)})" if hooks else ""
         yield Finding(
             "ignored-cluster-policy",
-            f"airflow_local_settings.py is ignored: cluster policies{names} are not applied.",
+            f"airflow_local_settings.py is ignored but for a pod_mutation_hook: cluster "
+            f"policies{names} are not applied.",
             "Set those values in `default_args`, or check them in a test over `DagBag`.",
             str(file),
             source.count("\n", 0, hooks[0].start()) + 1 if hooks else None,

@@ -115,6 +115,8 @@ def _exercise(build):
         rendered = each.for_attempt(Context(ds=DAY, dag=dag, params={}))
         text = repr([getattr(rendered, name) for name in rendered.template_fields])
         assert DAY in text and TEMPLATE not in text, text
+        if rendered.task_type == "KubernetesPodOperator":
+            assert DAY in repr(rendered.build_pod_request_obj(dry_run=True))
 
 
 def _error_of(build):
