@@ -29,7 +29,7 @@ LET_IN = {
     Role.ADMIN: {"admin"},
 }
 # These change nothing that a viewer should not: searches with a body, and one's own session.
-VIEWERS_MAY_POST = re.compile(r"/list$|^/logout$")
+VIEWERS_MAY_POST = re.compile(r"/list$|^/logout$|/commands/viewer$")
 FOR_ADMINS = re.compile(r"^(/api/\w+|/admin)?/(users|tokens|audit|connections)\b")
 
 

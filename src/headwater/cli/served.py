@@ -88,6 +88,11 @@ class _Served(Invocation):
     def store(self, *, create: bool = False) -> Iterator[Database]:
         yield self._database
 
+    def audit(self, tx: Transaction) -> None:
+        """Every change comes by here, so a viewer's is undone whatever the table of roles says."""
+        permitted(self._caller, Role.POSTER)
+        super().audit(tx)
+
     def will_ask(self, yes: bool) -> bool:
         return not yes and not self.out.for_programs and self._call.can_confirm
 
