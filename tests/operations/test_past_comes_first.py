@@ -8,9 +8,9 @@ from headwater.store.tasks import list_instances
 from tests.support.history import daily
 
 
-def ledger(history, limit):
+def ledger(history, limit, catchup=True):
     return history(
-        daily("ledger", task={"depends_on_past": True}, max_active_runs=limit, catchup=True)
+        daily("ledger", task={"depends_on_past": True}, max_active_runs=limit, catchup=catchup)
     )
 
 
@@ -55,3 +55,26 @@ def test_the_clocks_run_waits_for_the_whole_of_a_backfill(history):
     played.command("dags", "backfill", "ledger", "-s", "2024-03-01", "-e", "2024-03-05", *again)
     played.until(6)
     assert len(assert_worked_in_order(played)) == 6
+
+
+def test_a_backfill_does_not_wait_for_a_failure_before_its_range(history):
+    played = ledger(history, 16)
+    played.until(3)
+    played.cue("ledger", "failed", on=1)
+    played.command("tasks", "clear", "ledger", "-e", "2024-03-01")
+    played.wait()
+    again = ("--reset-dagruns", "--no-wait")
+    played.command("dags", "backfill", "ledger", "-s", "2024-03-02", "-e", "2024-03-03", *again)
+    played.wait()
+    assert played.states("ledger") == ["failed", "success", "success"]
+    assert played.clears("ledger") == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("catchup", "state"), [(True, "success"), (False, "running")])
+def test_a_failed_manual_run_holds_only_a_clock_that_does_not_catch_up(history, catchup, state):
+    played = ledger(history, 16, catchup)
+    played.until(1)
+    played.cue("ledger", "failed", on=1)
+    played.trigger("ledger")
+    played.until(2)
+    assert played.states("ledger") == ["success", "failed", state]

@@ -223,7 +223,8 @@ def _pool_holders(scene: Scene, pool: str) -> Sequence[Answer]:
 
 
 def _in_the_past(scene: Scene, run: Run, instance: TaskInstance) -> Sequence[Answer]:
-    previous = runs.previous_run(scene.tx, run)
+    schedule = scene.run(run.id).shape.definition.schedule
+    previous = runs.previous_run(scene.tx, run, schedule.catchup_clock)
     if previous is None:
         return []
     same = telling_instance(scene.run(previous.id), instance.task_id)

@@ -25,7 +25,9 @@ from headwater.store.database import Transaction
 
 def previous_instances(tx: Transaction, active: ActiveRun) -> list[TaskInstance] | None:
     """Those of the run before, if a task depends on the past and there is one."""
-    previous = runs.previous_run(tx, active.run) if active.shape.looks_back else None
+    if not active.shape.looks_back:
+        return None
+    previous = runs.previous_run(tx, active.run, active.shape.definition.schedule.catchup_clock)
     return None if previous is None else tasks.list_instances(tx, previous.id)
 
 

@@ -14,7 +14,7 @@ from headwater.model.states import RunState, RunType
 from headwater.model.timetables import Interval
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
-from headwater.store.schema import dag_run, run_gate
+from headwater.store.schema import backfill, dag_run, run_gate
 
 _C = dag_run.c
 RUN_COLUMNS = (
@@ -161,12 +161,18 @@ def last_missing_assets(tx: Transaction, dag_id: str) -> tuple[str, ...]:
     return tx.execute(query.order_by(*_NEWEST_FIRST).limit(1)).scalar() or ()
 
 
-def previous_run(tx: Transaction, run: Run) -> Run | None:
-    """The run before, for `depends_on_past`. A clock's run looks past manual ones."""
+def previous_run(tx: Transaction, run: Run, catches_up: bool) -> Run | None:
+    """The run before, for `depends_on_past`.
+
+    As on Airflow, a clock that catches up looks past manual runs, and a backfill starts afresh.
+    """
     earlier = sa.or_(
         _C.order_date < run.order_date, sa.and_(_C.order_date == run.order_date, _C.id < run.id)
     )
     query = _RUNS.where(_C.dag_id == run.dag_id, earlier)
-    if run.run_type is RunType.SCHEDULED:
+    if run.backfill_id is not None:
+        start = sa.select(backfill.c.from_date).where(backfill.c.id == run.backfill_id)
+        query = query.where(_C.order_date >= start.scalar_subquery())
+    if catches_up and run.run_type in (RunType.SCHEDULED, RunType.BACKFILL):
         query = query.where(_C.run_type.not_in(["manual", "operator_triggered"]))
     return _first(tx, query.order_by(*_NEWEST_FIRST).limit(1))
