@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Annotated, Literal
 
-from fastapi import Depends, Header, Query, Response
+from fastapi import Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
@@ -56,6 +56,7 @@ def page_events(
 
 @router.get("/events/stream", response_class=EventStream)
 def stream_events(
+    request: Request,
     database: Store,
     prefixes: Prefixes,
     after: Id | Literal["now"] = "now",
@@ -65,7 +66,10 @@ def stream_events(
     """The events after `Last-Event-ID`, or else after `after`, as they are committed."""
     position = after if last_event_id is None else last_event_id
     first = _read(database, None if position == "now" else position, prefixes, _EVENTS_PER_READ)
-    frames = _frames(database, first, prefixes, time.monotonic() + seconds)
+    ends_at, state = time.monotonic() + seconds, request.app.state
+    frames = _frames(
+        database, first, prefixes, lambda: time.monotonic() >= ends_at or state.is_stopping()
+    )
     return EventStream(frames, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
 
 
@@ -75,7 +79,7 @@ def _read(database: Database, after: int | None, prefixes: Sequence[str], limit:
 
 
 async def _frames(
-    database: Database, stretch: Stretch, prefixes: Sequence[str], ends_at: float
+    database: Database, stretch: Stretch, prefixes: Sequence[str], is_over: Callable[[], bool]
 ) -> AsyncIterator[bytes]:
     yield b"retry: 1000\n"
     told, told_at = None, 0.0
@@ -83,7 +87,7 @@ async def _frames(
         if stretch.cursor != told or time.monotonic() - told_at > _KEEP_ALIVE_SECONDS:
             yield _framed(stretch)
             told, told_at = stretch.cursor, time.monotonic()
-        if time.monotonic() >= ends_at:
+        if is_over():
             return
         if not stretch.more:
             await asyncio.sleep(_POLL_SECONDS)
