@@ -61,6 +61,8 @@ def serve(settings: Settings, listener: socket.socket, command_runner: CommandRu
         server = uvicorn.Server(server_config(app, settings))
         app.state.is_stopping = app.state.site.signal.is_stopping = lambda: server.should_exit
         threading.Thread(target=_stop_at_end_of_input, args=(server,), daemon=True).start()
+        # Otherwise each full collection walks every imported module, in the middle of a request.
+        gc.freeze()
         server.run([listener])
 
 
