@@ -14,6 +14,7 @@ from headwater.cli.check import check
 from headwater.cli.connections import connections
 from headwater.cli.dags import dags
 from headwater.cli.events import events
+from headwater.cli.import_airflow import import_airflow
 from headwater.cli.invocation import Commands
 from headwater.cli.peers import peers
 from headwater.cli.pools import pools
@@ -63,6 +64,7 @@ class _Root(Commands):
         users,
         tokens,
         audit,
+        import_airflow,
         providers,
         doctor,
         python,

@@ -39,7 +39,7 @@ def post_event(
     if partition_key is not None:
         check_name(partition_key, "The partition key")
     trail = trail_in(extra)
-    if trail and (earlier := _known_by_origin(tx, asset, trail.origin)) is not None:
+    if trail and (earlier := known_by_origin(tx, asset, trail.origin)) is not None:
         return get_recorded(tx, earlier)
     new = NewEvent(
         ByUri(asset.uri),
@@ -56,7 +56,7 @@ def post_event(
     return recorded
 
 
-def _known_by_origin(tx: Transaction, asset: StoredAsset, origin: str) -> int | None:
+def known_by_origin(tx: Transaction, asset: StoredAsset, origin: str) -> int | None:
     """The id of the event that began here with this origin, or else of its copy."""
     event_id, timestamp = read_origin(origin) or (0, None)
     for event in events_by_id(tx, [event_id]):

@@ -7,17 +7,16 @@ last stretch again each time, and origins tell it what it has had.
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from http import HTTPStatus
 from typing import Any
 
-import httpx
 import msgspec
 from msgspec.structs import replace
 
 from headwater.model.base import Record
 from headwater.model.peers import Crossing, Peer, PeerKind, Position
+from headwater.peers.airflow_session import AirflowSession
 from headwater.peers.protocol import Haul, our_spelling, sighted
-from headwater.peers.wire import Login, RefusedError, Wire
+from headwater.peers.wire import RefusedError, Wire
 from headwater.rules.crossings import Sighting, extra_with_trail, is_covered, read_origin
 
 _PAGE = 100
@@ -41,10 +40,6 @@ class _Page(Record, frozen=True):
     assets: list[_Asset] = msgspec.field(default_factory=list)
 
 
-class _Token(Record, frozen=True):
-    access_token: str
-
-
 class OnAirflow:
     knows_origins = False
 
@@ -54,8 +49,7 @@ class OnAirflow:
         self._noun = "asset" if self._is_3 else "dataset"
         self._assets_path = "/api/v2/assets" if self._is_3 else "/api/v1/datasets"
         self._events_path = f"{self._assets_path}/events"
-        self._trades_password = self._is_3 and wire.login.username is not None
-        self._has_token = False
+        self._request = AirflowSession(wire, self._is_3).request
         self._assets: dict[str, _Asset] = {}
 
     def fetch(self, position: Position) -> Haul:
@@ -122,19 +116,3 @@ class OnAirflow:
             offset += len(rows)
             if not rows or offset >= page.total_entries:
                 return
-
-    def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        if self._has_token or not self._trades_password:
-            response = self._wire.request(method, path, **options)
-            has_expired = response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-            if not (has_expired and self._trades_password):
-                return response
-        self._log_in()
-        return self._wire.request(method, path, **options)
-
-    def _log_in(self) -> None:
-        self._wire.client.headers.pop("Authorization", None)
-        body = {"username": self._wire.login.username, "password": self._wire.login.secret}
-        token = self._wire.read(self._wire.request("POST", "/auth/token", json=body), _Token)
-        self._wire.present(Login(token.access_token))
-        self._has_token = True

@@ -9,6 +9,9 @@ from headwater.model.peers import Crossing, Direction, PeerLink, Refusal
 from headwater.store.database import Transaction
 from headwater.store.schema import asset, asset_event, event_origin, peer_link, peer_refusal
 
+IMPORTED = ""
+"""In place of a peer's name, for an event that is history and is forwarded to nobody."""
+
 _R, _O = peer_refusal.c, event_origin.c
 _REFUSALS = sa.select(*(_R[name] for name in Refusal.__struct_fields__))
 
@@ -42,8 +45,8 @@ def keep_origin(
 
 
 def taken_from(tx: Transaction, peer: str, event_ids: Sequence[int]) -> set[int]:
-    """Those of the events that the watcher of this peer recorded."""
-    query = sa.select(_O.event_id).where(_O.event_id.in_(event_ids), _O.peer == peer)
+    """Those of the events that the watcher of this peer recorded, or an import."""
+    query = sa.select(_O.event_id).where(_O.event_id.in_(event_ids), _O.peer.in_([peer, IMPORTED]))
     return set(tx.execute(query).scalars())
 
 
