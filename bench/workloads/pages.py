@@ -42,13 +42,15 @@ def measure(folder: Path, scale: float) -> Iterator[Figure]:
 
 def time_all(app: FastAPI, settings: Settings, secret: str, count: int) -> Iterator[Figure]:
     """The first request also compiles templates and statements, and fills the caches."""
-    medians = {}
+    medians, untimed = {}, 0
     with _served(app, settings) as connection:
         for path in _paths(app, count):
             first_ms, _, status = _get(connection, path, secret)
             if status >= 500:
                 yield Figure(path, f"FAILED with {status}")
-            elif status == 200:
+            elif status != 200:
+                untimed += 1
+            else:
                 samples = [_get(connection, path, secret) for _ in range(ROUNDS)]
                 wall, cpu, _ = map(statistics.median, zip(*samples, strict=True))
                 # A trace is neither a page nor a list: its time goes by the cascade's size.
@@ -59,6 +61,7 @@ def time_all(app: FastAPI, settings: Settings, secret: str, count: int) -> Itera
                 )
     slowest = max(medians, key=medians.get)
     over = sum(median > LIMIT_MS for median in medians.values())
+    yield Figure("not timed, for want of their object", f"{untimed} routes")
     yield Figure("slowest", f"{medians[slowest]:.0f} ms: {slowest}")
     yield Figure(f"over {LIMIT_MS} ms", f"{over} of {len(medians)}")
 
@@ -77,7 +80,7 @@ def _paths(app: FastAPI, count: int) -> Iterator[str]:
     yield from ("/graph?page=2", "/graph?show=trouble", "/graph?q=table_00", "/search?q=01")
     yield f"/graph?focus=dag:{dag}&selected=dag:{dag}"
     yield from ("/runs?state=success", "/runs?state=failed", f"/events?before={last_event // 9}")
-    yield from ("/assets?page=9", "/dags?page=9", f"/dags/{dag}/runs/{run}/clear?cascade=1")
+    yield from ("/assets?page=9", "/dags?page=9")
     for version in ("v1", "v2"):
         yield f"/api/{version}/dags/~/dagRuns"
         yield f"/api/{version}/dags/~/dagRuns/~/taskInstances"

@@ -55,8 +55,16 @@ def clearing(project, server, page):
     expect(page.locator("#timeline")).to_contain_text("shop://mail/report")
     project.wait_for_runs("send_report", "success")
 
+    page.goto("/dags/load_orders/runs/today/clear?cascade=1")
+    expect(preview).to_contain_text("Then 2 runs downstream")
+    press(page, "Clear")
+    project.wait_for(
+        lambda: project.sql("SELECT count(*) FROM asset_event") == [(7,)], "the cascade"
+    )
+    project.wait_for_runs("send_report", "success")
+
     page.goto("/dags/load_orders/runs/today/tasks/extract")
-    expect(page.locator(".log")).to_contain_text("Starting try 2")
+    expect(page.locator(".log")).to_contain_text("Starting try 3")
     page.get_by_role("link", name="Attempt 1").click()
     expect(page.locator(".log")).to_contain_text("orders-db refused")
 

@@ -9,8 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from headwater.model.access import Account, Role
-from headwater.model.assets import AllOf, AssetDefinition, ByUri
+from headwater.model.assets import AllOf, AnyOf, AssetDefinition, ByAlias, ByName, ByUri
 from headwater.model.definitions import DagDefinition, ParamDefinition, Schedule, TaskDefinition
+from headwater.model.events import NewEvent
 from headwater.model.logs import task_log
 from headwater.model.timetables import CronTrigger
 from headwater.operations import secrets, users
@@ -18,6 +19,7 @@ from headwater.operations.events import post_event
 from headwater.operations.lookup import require_asset
 from headwater.store import tasks
 from headwater.store.audit import list_entries
+from headwater.store.events import record_events
 from headwater.store.watching import ChangeWatch
 from tests.support.served import serving
 from tests.support.stocked import StockedStore, day, isolate
@@ -61,14 +63,19 @@ class Site:
         assert response.status_code == status, f"{url}\n{words(response.text)}"
         return response.text
 
-    def crawl(self, *first):
+    def crawl(self, *first, within="/"):
         """Every kind of address that links lead to, with its page."""
         pages, kinds, unread = {}, set(), list(first)
         while unread:
             url = unread.pop()
-            kind = re.sub(r"\d+|(?<==)[^&]*", "", url)
-            if kind not in kinds and "/static/" not in url and "/log?" not in url:
-                kinds.add(kind)
+            path = re.sub(r"\d+", "", url.partition("?")[0])
+            kind = {(path, key) for key in ("", *re.findall(r"[?&](tab=\w+|\w+)", url))}
+            if (
+                not kind <= kinds
+                and url.startswith(within)
+                and not re.search(r"/static/|/log\?", url)
+            ):
+                kinds |= kind
                 pages[url] = self.get(url)
                 unread += map(html.unescape, re.findall(r'href="(/[^"#]*)', pages[url]))
         return pages
@@ -95,7 +102,9 @@ def site(tmp_path, monkeypatch, request):
 
 def test_every_link_leads_to_a_page_on_which_users_text_stays_text(db_url, site):
     site.sign_in(Role.ADMIN)
-    assert "No DAGs yet" in site.crawl("/")["/"]
+    assert "No DAGs yet" in site.get("/")
+    for path in ("/graph", "/assets", "/dags", "/runs", "/events"):
+        assert 'class="empty' in site.get(path)
     texts = {"doc": MARKUP, "description": MARKUP, "tags": (MARKUP,), "name": MARKUP}
     for number in range(3):
         site.store.add(link(number, params=(ParamDefinition(MARKUP, MARKUP),), **texts))
@@ -109,6 +118,38 @@ def test_every_link_leads_to_a_page_on_which_users_text_stays_text(db_url, site)
     for url, page in pages.items():
         assert "<script>" not in page, url
         assert not re.search(r' style=|(src|href)="(https?:)?//', page), url
+
+
+def test_the_graph_joins_aliases_names_and_what_is_not_known(site):
+    site.sign_in(Role.VIEWER)
+    site.store.add(link(0))
+    task = TaskDefinition("go", outlets=(ByAlias("exports"),), linked_dag_id="gone")
+    site.store.add(
+        DagDefinition("maker", "a.py", (task, TaskDefinition("me", linked_dag_id="maker")))
+    )
+    either = AnyOf((ByAlias("exports"), ByName("nobody")))
+    site.store.add(DagDefinition("taker", "a.py", schedule=Schedule(condition=either)))
+    assert "maker" not in site.get("/graph?focus=asset:chain://0/data")
+    with site.database.write() as tx:
+        record_events(tx, [NewEvent(ByUri("chain://0/data"), aliases=("exports",))], day(1))
+    page = words(site.get("/asset?uri=chain://0/data"))
+    assert re.search("Producers .*maker .*Consumers .*taker", page)
+    keys = re.findall(r'<a class="node[^>]*data-key="(.*?)"', site.get("/graph"))
+    assert {"alias:exports", "asset:nobody", "dag:gone"} < set(keys)
+    for key in keys:
+        assert 'class="card panel"' in site.get(f"/graph?focus={key}&selected={key}")
+
+
+def test_every_address_is_under_the_base_urls_path(site):
+    site.sign_in(Role.VIEWER)
+    site.store.add(link(0))
+    settings = site.store.settings
+    behind = replace(settings, runner=replace(settings.runner, base_url="http://shop.test/data"))
+    with serving(site.database, behind) as client:
+        for path in ("/", "/data/graph", "/graph", "/dags", "/dags/link_0"):
+            page = client.get(path, auth=("viewer", "secret"), headers={"Host": "shop.test"}).text
+            addresses = re.findall(r'(?:href|src|action|data-live)="(/.*?)"', page)
+            assert {address.split("/")[1] for address in addresses} == {"data"}, path
 
 
 def test_a_viewer_is_offered_only_what_a_viewer_may_do(site):
@@ -188,7 +229,7 @@ def test_secrets_can_be_set_and_kept_and_never_read(site):
     site.post("/variables/edit", key="plain", value="hush-4")
     assert "already exists" in site.post("/variables/edit", 400, key="plain", value="other")
     refused = site.post("/connections/edit", 400, conn_id="x", port="many", password="hush-5")
-    pages = site.crawl("/connections", "/variables")
+    pages = site.crawl("/audit", "/variables", within=("/connections", "/variables", "/audit"))
     assert not [page for page in (refused, *pages.values()) if "hush" in page]
 
     shown_host = re.search(r'name="host" value="(.*?)"', pages["/connections/edit?conn_id=mq"])[1]

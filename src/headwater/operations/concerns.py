@@ -18,7 +18,7 @@ from headwater.store import dags
 ConcernKind = Literal["late", "failed", "broken", "waiting", "running"]
 KINDS: tuple[ConcernKind, ...] = ("late", "failed", "broken", "waiting", "running")
 
-_OWN_QUESTIONS, _SHARED_QUESTIONS = 2, 30
+_OWN_QUESTIONS, _SHARED_QUESTIONS = 2, 22
 
 
 class Concern(Record, frozen=True):

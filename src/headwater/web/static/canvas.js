@@ -9,8 +9,8 @@ class Canvas {
     this.scene = svg.querySelector(".scene");
     this.pointers = new Map();
     this.fit(READABLE_SCALE);
-    const chosen = svg.querySelector(".chosen");
-    if (chosen) this.reveal(chosen);
+    // A graph too large to be read whole opens on what matters most, not on an empty corner.
+    this.reveal([".chosen", ".node.bad", ".node.late", ".node"].map((s) => svg.querySelector(s)).find(Boolean));
     svg.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     svg.addEventListener("pointerdown", (event) => this.press(event));
     svg.addEventListener("dragstart", (event) => event.preventDefault());
