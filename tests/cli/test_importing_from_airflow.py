@@ -5,12 +5,13 @@ import pytest
 
 from headwater.model.assets import AssetDefinition, ByAlias, ByUri
 from headwater.model.definitions import DagDefinition, Schedule, TaskDefinition
+from headwater.model.options import AssetPolicy
 from headwater.model.peers import Crossing, Peer, PeerKind
 from headwater.model.timetables import CronInterval
 from headwater.operations.arrivals import take_in
 from headwater.operations.peers import register_peers
 from headwater.rules.crossings import origin_of
-from headwater.store import dags, deliveries, peers, runs
+from headwater.store import dags, deliveries, peers, policies, runs
 from tests.support.small_airflow import PASSWORD, TOKEN, SmallAirflow
 from tests.support.stocked import StockedStore, day, invoke, invoke_json, isolate, refusal
 
@@ -104,6 +105,18 @@ def test_a_data_date_is_followed_through_runs_that_are_not_copied(store, airflow
     assert [event.data_date for event in pending(store, "waiting")] == [date(2024, 3, 2)]
 
 
+def test_an_asset_takes_its_details_from_the_extra_if_it_can(store, airflow):
+    with store.database.write() as tx:
+        policy = AssetPolicy(from_extra=("data_date", "version"))
+        policies.declare_policy(tx, RATES, "d.py", policy)
+    for number, text in ((2, "2024-02-01"), (3, "no date")):
+        event = airflow.event(RATES, day(number), queued_for=["waiting"])
+        event["extra"] = {"data_date": text, "version": "v1"}
+    imported(airflow)
+    first, second = pending(store, "waiting")
+    assert (first.data_date, first.version, second.data_date) == (date(2024, 2, 1), "v1", None)
+
+
 @every_version
 def test_an_event_that_airflow_has_taken_since_starts_nothing_here(store, airflow):
     event = airflow.event(RATES, day(2), queued_for=["waiting"])
@@ -184,6 +197,7 @@ def test_nothing_is_unpaused_until_airflows_scheduler_has_stopped(store, airflow
     assert "is still running them: daily." in said
     assert "waiting: It is unpaused on both sides" in said
     airflow.scheduling = False
+    assert "Would unpause 1 DAG." in invoke("import-airflow", airflow.url, "--dry-run").stdout
     assert [dag_id for dag_id, dag in imported(airflow).items() if dag["paused"]] == ["other"]
 
 

@@ -13,9 +13,9 @@ from headwater.cli.invocation import Invocation, dry_run_option, invoked
 from headwater.cli.output import Output, plain
 from headwater.cli.wording import counted, some_of
 from headwater.model.errors import InvalidError
+from headwater.model.imports import Handover, ImportReport
 
 if TYPE_CHECKING:
-    from headwater.model.imports import ImportReport
     from headwater.peers.wire import Login
 
 _COLUMNS = ("dag_id", "paused", "runs", "task_instances", "queued_events", "resumes_after")
@@ -87,11 +87,11 @@ def _show(out: Output, report: ImportReport, dry_run: bool) -> None:
         f"{counted(len(report.pools), 'pool')} from Airflow {report.airflow_version}, "
         f"for {counted(len(report.dags), 'DAG')}."
     )
+    if started := sum(dag.handover is Handover.UNPAUSED for dag in report.dags):
+        out.say(f"{'Would unpause' if dry_run else 'Unpaused'} {counted(started, 'DAG')}.")
 
 
 def _caution(out: Output, report: ImportReport) -> None:
-    from headwater.model.imports import Handover
-
     if held := [dag.dag_id for dag in report.dags if dag.handover is Handover.HELD]:
         out.warn(
             f"Paused here, as Airflow's scheduler is still running them: {some_of(held)}. "

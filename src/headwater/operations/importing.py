@@ -16,7 +16,7 @@ from headwater.operations.lookup import known_dag
 from headwater.operations.pools import set_pool
 from headwater.rules import imports as rules
 from headwater.rules.policies import without_urls
-from headwater.store import assets, dags, deliveries, fates, imports, pools
+from headwater.store import assets, dags, deliveries, fates, imports, policies, pools
 from headwater.store.database import Transaction
 from headwater.store.listeners import Listener
 from headwater.store.nudges import Nudge, leave_nudge
@@ -28,7 +28,7 @@ def wanted_dags(tx: Transaction) -> dict[str, Wanted]:
 
 
 def _wanted(tx: Transaction, dag: Dag) -> Wanted:
-    moments = [each.oldest for each in deliveries.pending_inputs(tx, dag.dag_id)]
+    moments = [rules.first_recorded(d.event) for d in deliveries.pending_deliveries(tx, dag.dag_id)]
     if unfinished := imports.earliest_run_with_reason(tx, dag.dag_id, rules.UNFINISHED):
         moments.append(unfinished)
     schedule = dags.get_definition(tx, dag.version_id).schedule
@@ -58,7 +58,7 @@ def import_snapshot(
 ) -> ImportReport:
     """`chosen` holds the ids of the DAGs that were asked for."""
     definitions = {d.dag_id: dags.get_definition(tx, d.version_id) for d in dags.list_dags(tx)}
-    dates = rules.DataDates(snapshot.sources, {k: d.schedule for k, d in definitions.items()})
+    dates = _data_dates(tx, snapshot, definitions.values())
     known = [theirs for theirs in snapshot.dags if theirs.dag_id in definitions]
     handovers = [
         rules.handover(imports.has_been_in_service(tx, d.dag_id), d.paused, snapshot.is_scheduling)
@@ -77,12 +77,24 @@ def import_snapshot(
     return ImportReport(snapshot.version, tuple(outcomes), added, tuple(unknown), notes)
 
 
+def _data_dates(
+    tx: Transaction, snapshot: Snapshot, definitions: Collection[DagDefinition]
+) -> rules.DataDates:
+    """Until the first `up`, only the definitions hold the assets' policies."""
+    declared = {a.uri: a.policy for d in definitions for a in d.assets if a.policy.from_extra}
+    schedules = {definition.dag_id: definition.schedule for definition in definitions}
+    return rules.DataDates(snapshot.sources, schedules, declared | policies.list_policies(tx))
+
+
 def _copy_runs(tx: Transaction, theirs: TheirDag, dates: rules.DataDates) -> list[Copy]:
     known = known_dag(tx, theirs.dag_id)
     copies = []
     for each in theirs.runs:
         run = replace(each.run, version_id=known.dag.version_id, data_dates=dates.of_run(each))
         copies.append(copy_run(tx, known.definition, rules.run_copy(run), each.instances))
+    for copy in copies:
+        if copy.run is not None and copy.is_news:
+            leave_nudge(tx, Nudge(theirs.dag_id, copy.run.id))
     return copies
 
 

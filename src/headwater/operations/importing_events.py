@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from headwater.model.assets import AssetDefinition, ByAlias, ByUri
 from headwater.model.events import Event
 from headwater.model.imports import TheirEvent
@@ -75,6 +77,7 @@ class EventCopier:
             return get_recorded(tx, event_id).event
         source = runs.find_run(tx, *theirs.source) if theirs.source else None
         day = self._dates.of_event(theirs)
+        theirs = replace(theirs, crossing=self._dates.stated(theirs.crossing))
         event_id = imports.keep_past_event(tx, theirs, asset.id, source.id if source else None, day)
         peers.keep_origin(tx, asset.id, origin, event_id, peers.IMPORTED)
         event = get_recorded(tx, event_id).event

@@ -1,20 +1,36 @@
 """What an Airflow's runs, clocks and pauses become here, so that nothing runs on both sides."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date, datetime
 
 from msgspec.structs import replace
 
+from headwater.model.assets import ByUri
 from headwater.model.definitions import Schedule
+from headwater.model.errors import InvalidError
+from headwater.model.events import Event, NewEvent
 from headwater.model.imports import Handover, RunName, TheirEvent, TheirRun
+from headwater.model.options import AssetPolicy
+from headwater.model.peers import Crossing
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import FINISHED, RunState, RunType, TaskState
 from headwater.model.timetables import Tick
+from headwater.rules.crossings import read_origin, trail_in
 from headwater.rules.data_dates import data_dates_of
+from headwater.rules.event_details import with_details_from_extra
+from headwater.rules.policies import NO_POLICY
 
 # A copy is known by its reason, which any clear or mark here replaces.
 COPIED = "it ran on Airflow"
 UNFINISHED = "it had not finished on Airflow when it was imported"
+
+
+def first_recorded(event: Event) -> datetime:
+    """A watcher gives an event the time of its arrival here."""
+    trail = trail_in(event.extra)
+    origin = read_origin(trail.origin) if trail else None
+    return origin[1] if origin else event.timestamp
 
 
 def is_unfinished(run: Run) -> bool:
@@ -62,15 +78,31 @@ class DataDates:
     """Airflow has none, so these are the ones that its runs and events would have had here."""
 
     def __init__(
-        self, sources: Mapping[RunName, TheirRun], schedules: Mapping[str, Schedule]
+        self,
+        sources: Mapping[RunName, TheirRun],
+        schedules: Mapping[str, Schedule],
+        policies: Mapping[str, AssetPolicy],
     ) -> None:
-        self._sources, self._schedules = sources, schedules
+        self._sources, self._schedules, self._policies = sources, schedules, policies
         self._known: dict[RunName, tuple[date, ...]] = {}
+
+    def stated(self, crossing: Crossing) -> Crossing:
+        """With what its asset takes from its extra. It has happened, so it cannot be refused."""
+        new = NewEvent(
+            ByUri(crossing.uri),
+            extra=crossing.extra,
+            data_date=crossing.data_date,
+            version=crossing.version,
+        )
+        with suppress(InvalidError):
+            policy = self._policies.get(crossing.uri, NO_POLICY)
+            new = with_details_from_extra(new, policy.from_extra)
+        return replace(crossing, data_date=new.data_date, version=new.version)
 
     def of_event(self, event: TheirEvent) -> date | None:
         source = self._sources.get(event.source) if event.source else None
         days = self.of_run(source) if source else ()
-        return event.crossing.data_date or (days[0] if len(days) == 1 else None)
+        return self.stated(event.crossing).data_date or (days[0] if len(days) == 1 else None)
 
     def of_run(self, theirs: TheirRun) -> tuple[date, ...]:
         run = theirs.run
