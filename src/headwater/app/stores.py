@@ -6,7 +6,7 @@ from headwater.model.errors import HeadwaterError, NotFoundError
 from headwater.model.settings import Settings
 from headwater.store.cipher import Cipher
 from headwater.store.database import Database
-from headwater.store.migrations import migrate
+from headwater.store.migrations import create_scratch, migrate
 
 
 def open_store(settings: Settings, create: bool = False, durable: bool = True) -> Database:
@@ -20,7 +20,7 @@ def open_store(settings: Settings, create: bool = False, durable: bool = True) -
                 "DAGS`, or set HEADWATER_HOME to the home of the one that you mean."
             )
         make_folder(database.sqlite_file.parent)
-    migrate(database)
+    (migrate if durable else create_scratch)(database)
     return database
 
 

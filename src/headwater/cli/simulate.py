@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -82,6 +83,8 @@ def simulate(
     played = Simulation(
         settings, loads, start, timeline.hear, task_time=script.task_time, catch_up=catch_up
     )
+    # All that is loaded stays, so the collector need not go through it again and again.
+    gc.freeze()
     with closing(played):
         script.play(played, end)
         timeline.show(played, errors)

@@ -47,7 +47,8 @@ def due_tick(schedule: Schedule, dag: Dag, now: datetime) -> Tick | None:
         return None
     if isinstance(schedule.timetable, Continuous):
         return next_tick(schedule, dag.last_tick, now)
-    if schedule.catchup_clock or isinstance(schedule.timetable, CustomTimetable):
+    punctual = now - stored.run_after < timedelta(seconds=1)
+    if punctual or schedule.catchup_clock or isinstance(schedule.timetable, CustomTimetable):
         return stored
     later = next_tick(schedule, stored, now)
     return later if later is not None and later.run_after <= now else stored

@@ -1,5 +1,6 @@
 """Column types that hold the model's values the same way on SQLite and PostgreSQL."""
 
+import functools
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,10 +11,16 @@ from headwater.model.base import decode, encode, utc
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
+@functools.lru_cache(maxsize=64)
+def _utc_text(moment: datetime) -> str:
+    """A turn writes the same few moments many times."""
+    return moment.isoformat(" ", "microseconds")[:26]
+
+
 def _as_text(value: datetime | None) -> str | None:
     if value is None:
         return None
-    return (value if value.tzinfo is UTC else utc(value)).isoformat(" ", "microseconds")[:26]
+    return _utc_text(value if value.tzinfo is UTC else utc(value))
 
 
 class Moment(sa.TypeDecorator[datetime]):

@@ -20,6 +20,7 @@ from headwater.store.prepared import Prepared, Rows, run_text
 
 _WRITE_LOCK = 0x48575F57
 _WAIT_SECONDS = 30
+_IN_MEMORY = ":memory:"
 _IDS_PER_STATEMENT = 5000
 _PAST_A_LIMIT = (
     "too many SQL variables",
@@ -76,7 +77,7 @@ class Transaction:
 
 class Database:
     def __init__(self, url: str, cipher: Cipher, durable: bool = True) -> None:
-        """A SQLite store that is thrown away afterwards need not be `durable`."""
+        """A SQLite store that is not `durable` lives in memory, for one transaction at a time."""
         parsed = _parse(url)
         self.cipher = cipher
         # One connection stays out of the pool, whose bookkeeping costs more than a short turn.
@@ -179,7 +180,7 @@ def _parse(url: str) -> sa.URL:
     backend = parsed.get_backend_name()
     if backend in ("postgres", "postgresql"):
         return parsed.set(drivername="postgresql+psycopg")
-    if backend == "sqlite" and parsed.database not in (None, "", ":memory:"):
+    if backend == "sqlite" and parsed.database not in (None, "", _IN_MEMORY):
         return parsed.set(drivername="sqlite")
     raise HeadwaterError(
         f"The database URL {parsed.render_as_string()} cannot be used. "
@@ -188,26 +189,29 @@ def _parse(url: str) -> sa.URL:
 
 
 def _engine(url: sa.URL, **connect_args: Any) -> sa.Engine:
+    pooling: dict[str, Any] = (
+        {"max_overflow": 64} if url.database != _IN_MEMORY else {"poolclass": sa.StaticPool}
+    )
     return sa.create_engine(
         url,
         connect_args=connect_args,
         json_serializer=lambda value: encode(value).decode(),
         json_deserializer=lambda text: decode(text, Any),
-        max_overflow=64,
+        **pooling,
     )
 
 
 def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
-    engine = _engine(url, isolation_level=None, timeout=_WAIT_SECONDS)
+    engine = _engine(
+        url if durable else url.set(database=_IN_MEMORY),
+        isolation_level=None,
+        timeout=_WAIT_SECONDS,
+    )
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         # In WAL mode only FULL syncs each commit, and on macOS only fullfsync reaches the disk.
-        for pragma in (
-            f"synchronous={'FULL' if durable else 'OFF'}",
-            "fullfsync=ON",
-            "foreign_keys=ON",
-        ):
+        for pragma in ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

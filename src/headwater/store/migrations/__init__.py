@@ -1,11 +1,13 @@
 """Bringing a store to the current format, with Alembic."""
 
+import fcntl
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from headwater.model.errors import HeadwaterError
 from headwater.store.database import Database, Transaction
+from headwater.store.schema import metadata
 
 REVISIONS = ("0001",)
 """Oldest first. Listed here so that opening a current store need not import Alembic."""
@@ -21,6 +23,12 @@ def migrate(database: Database) -> None:
     with database.write() as tx:
         if _revision(tx, database.label) != REVISIONS[-1]:
             _upgrade(tx)
+
+
+def create_scratch(database: Database) -> None:
+    """The tables alone, without Alembic, for a store that will never be opened again."""
+    with database.write() as tx:
+        metadata.create_all(tx.connection, checkfirst=False)
 
 
 def _revision(tx: Transaction, label: str) -> str | None:
@@ -43,8 +51,6 @@ def _revision(tx: Transaction, label: str) -> str | None:
 
 def _use_wal(database: Database) -> None:
     """Changing the journal mode does not wait for other openers, so they queue on a file."""
-    import fcntl
-
     with open(f"{database.sqlite_file}.setup", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         with database.outages(), database.engine.connect() as connection:
