@@ -106,6 +106,19 @@ def test_roles_hold_whatever_route_is_called(site):
     assert "needs the role viewer" in refusal("dags", "list", *poster)
 
 
+@pytest.mark.parametrize(
+    "command", ["dags pause --treat-dag-id-as-regex", "tasks clear finance -t"]
+)
+def test_a_regular_expression_cannot_hold_the_server(site, monkeypatch, command):
+    monkeypatch.setattr("headwater.operations.patterns.LIMIT_SECONDS", 0.1)
+    for expression, said in [
+        ("(.*){60}!", "did not finish"),
+        ("(", "is not a regular expression"),
+        ("a{99999999999}", "is not a regular expression"),
+    ]:
+        assert said in refusal(*command.split(), expression, *as_role(site, "operator"))
+
+
 def test_secrets_go_in_and_never_come_out(site):
     admin = as_role(site, "admin")
     invoke("connections", "add", "db", "--conn-uri", "pg://u:hush@h?token=hush", *admin)

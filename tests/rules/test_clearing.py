@@ -21,7 +21,7 @@ def line():
         ({}, "load"),
         ({"upstream": True}, "extract load"),
         ({"downstream": True}, "load mail"),
-        ({"pattern": "^lon|ai"}, "load mail lone"),
+        ({"matched": frozenset({"lone", "mail", "of_another_version"})}, "load mail lone"),
     ],
 )
 def test_tasks_are_selected_by_name_pattern_and_relation(wishes, names):
@@ -38,8 +38,6 @@ def test_the_whole_run_can_be_narrowed_by_state():
 def test_bad_selections_are_refused_by_name():
     with pytest.raises(NotFoundError, match=r"no task 'laod'\. Did you mean 'load'"):
         selected(line(), "laod")
-    with pytest.raises(InvalidError, match="not a regular expression"):
-        selected(line(), pattern="(")
 
 
 def test_in_a_mapped_group_relatives_keep_to_the_same_item():

@@ -62,10 +62,16 @@ _choosing_tasks = _options(
 )
 
 
-def _selection(options: dict[str, Any]) -> Selection:
+def _selection(tx: Transaction, runs: list[Run], options: dict[str, Any]) -> Selection:
+    from headwater.operations.clear import Shapes
+    from headwater.operations.patterns import matching
     from headwater.rules.clearing import Selection
 
-    return Selection(**{k: v for k, v in options.items() if k in Selection.__struct_fields__})
+    fields = {k: v for k, v in options.items() if k in Selection.__struct_fields__}
+    if options["pattern"] is not None:
+        shapes = set(map(Shapes(tx).of, runs))
+        fields["matched"] = matching(options["pattern"], {t for s in shapes for t in s.tasks})
+    return Selection(**fields)
 
 
 def _runs(call: Invocation, tx: Transaction, dag_id: str, options: dict[str, Any]) -> list[Run]:
@@ -114,7 +120,7 @@ def clear(call: Invocation, dag_id: str, dag_regex: bool, recursive: bool, **opt
     def plan(tx: Transaction) -> list[RunChange]:
         dag_ids = [dag.dag_id for dag in matching_dags(tx, dag_id)] if dag_regex else [dag_id]
         runs = [run for each in dag_ids for run in _runs(call, tx, each, options)]
-        selection, quiet = _selection(options), options["quiet"]
+        selection, quiet = _selection(tx, runs, options), options["quiet"]
         return plan_clear(tx, runs, selection, call.now, recursive=recursive, quiet=quiet)
 
     _carry_out(call, plan, ("clear", "Cleared"), options)
@@ -136,7 +142,8 @@ def mark_tasks(call: Invocation, state: str, dag_id: str, **options: Any) -> Non
 
     def plan(tx: Transaction) -> list[RunChange]:
         runs = _runs(call, tx, dag_id, options)
-        return plan_task_marks(tx, runs, _selection(options), TaskState(state), call.now)
+        selection = _selection(tx, runs, options)
+        return plan_task_marks(tx, runs, selection, TaskState(state), call.now)
 
     _carry_out(call, plan, ("change", "Changed"), options)
 

@@ -91,7 +91,7 @@ class Shapes:
 def within(shape: Shape, selection: Selection) -> Selection | None:
     """The selection without the names that this version lacks; None if that leaves nothing."""
     names = tuple(name for name in selection.task_ids if _has(shape, name))
-    if selection.task_ids and not names and selection.pattern is None:
+    if selection.task_ids and not names and selection.matched is None:
         return None
     return replace(selection, task_ids=names)
 

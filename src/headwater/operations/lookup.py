@@ -12,6 +12,7 @@ from headwater.model.events import StoredAsset
 from headwater.model.limits import MAX_URI_CHARS
 from headwater.model.queries import GetRuns, KnownDag
 from headwater.model.runs import Dag, DagStatus, Run, TaskInstance
+from headwater.operations.patterns import matching
 from headwater.rules.dates import read_moment
 from headwater.rules.payloads import check_text
 from headwater.rules.shapes import Shape
@@ -48,12 +49,9 @@ def runnable_dag(tx: Transaction, dag_id: str) -> KnownDag:
 
 
 def matching_dags(tx: Transaction, expression: str) -> list[Dag]:
-    try:
-        pattern = re.compile(expression)
-    except re.error as error:
-        raise InvalidError(f"{expression!r} is not a regular expression: {error}.") from None
-    present = (dag for dag in dags.list_dags(tx) if dag.status is not DagStatus.REMOVED)
-    if found := [dag for dag in present if pattern.search(dag.dag_id)]:
+    present = [dag for dag in dags.list_dags(tx) if dag.status is not DagStatus.REMOVED]
+    matched = matching(expression, (dag.dag_id for dag in present))
+    if found := [dag for dag in present if dag.dag_id in matched]:
         return found
     raise NotFoundError(
         f"No DAG's id matches {expression!r}." if expression else "No DAG is loaded."

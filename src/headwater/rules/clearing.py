@@ -1,7 +1,6 @@
 """Which task instances a clear or a mark takes in, and what they become."""
 
 import difflib
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
@@ -21,12 +20,12 @@ _MARKS = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
 
 
 class Selection(Record, frozen=True):
-    """With neither `task_ids` nor `pattern`, every task."""
+    """With neither `task_ids` nor `matched`, every task."""
 
     task_ids: tuple[str, ...] = ()
     """Ids of tasks, or of groups."""
-    pattern: str | None = None
-    """A regular expression, searched for in task ids."""
+    matched: frozenset[str] | None = None
+    """The task ids that a pattern matched, in any version of the DAG."""
     map_indexes: tuple[int, ...] = ()
     iterations: tuple[int, ...] = ()
     upstream: bool = False
@@ -101,7 +100,7 @@ def marked(instance: TaskInstance, state: TaskState, now: datetime) -> TaskInsta
 
 def matching_tasks(shape: Shape, selection: Selection) -> set[str]:
     """The ids of the tasks that a selection names, without their relatives."""
-    if not selection.task_ids and selection.pattern is None:
+    if not selection.task_ids and selection.matched is None:
         return set(shape.tasks)
     found: set[str] = set()
     for name in selection.task_ids:
@@ -113,13 +112,7 @@ def matching_tasks(shape: Shape, selection: Selection) -> set[str]:
             near = difflib.get_close_matches(name, [*shape.tasks, *shape.groups], n=1)
             hint = f" Did you mean {near[0]!r}?" if near else ""
             raise NotFoundError(f"DAG {shape.definition.dag_id!r} has no task {name!r}.{hint}")
-    if selection.pattern is not None:
-        try:
-            found.update(filter(re.compile(selection.pattern).search, shape.tasks))
-        except re.error as error:
-            problem = f"{selection.pattern!r} is not a regular expression: {error}."
-            raise InvalidError(problem) from None
-    return found
+    return found.union(shape.tasks.keys() & (selection.matched or ()))
 
 
 def _named(
