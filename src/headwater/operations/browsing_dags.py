@@ -33,7 +33,9 @@ def owners_of(definition: DagDefinition) -> list[str]:
 def dag_entry(tx: Transaction, dag_id: str) -> DagEntry:
     dag = require_dag(tx, dag_id)
     file = dags.get_file(tx, dag.file)
-    return DagEntry(dag, editions(tx, [dag.version_id])[dag.version_id], file and file.loaded_at)
+    return DagEntry(
+        dag, editions(tx, [dag.version_id])[dag.version_id], file.loaded_at if file else None
+    )
 
 
 def browse_dags(tx: Transaction, search: Search) -> Found[DagEntry]:

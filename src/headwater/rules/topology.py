@@ -129,7 +129,7 @@ def project_topology(
 ) -> Topology:
     """An alias lies between the DAGs that emit and await it, and leads to its assets."""
     uris = {name: uri for uri, name in names_by_uri.items()}
-    edges = []
+    edges: list[Edge] = []
     for dag_id, outline in outlines.items():
         node = Node("dag", dag_id)
         if outline.schedule.condition is not None:

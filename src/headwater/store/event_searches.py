@@ -37,7 +37,8 @@ class QueueChoice(Record, frozen=True):
 
 def _has_extra(criterion: Criterion) -> Expression:
     key, text = criterion.value
-    return sa.cast(_E.extra[key].as_string(), sa.Text) == text
+    equal: Expression = sa.cast(_E.extra[key].as_string(), sa.Text) == text
+    return equal
 
 
 _FIELDS: dict[str, Field] = {

@@ -72,7 +72,7 @@ def newest_refusal(tx: Transaction, link: PeerLink, uri: str) -> Refusal | None:
 
 
 def count_refusals(tx: Transaction, link: PeerLink) -> int:
-    return tx.execute(sa.select(sa.func.count()).where(*_of(link))).scalar_one()
+    return int(tx.execute(sa.select(sa.func.count()).where(*_of(link))).scalar_one())
 
 
 def refusals_to_retry(tx: Transaction, link: PeerLink, limit: int) -> list[Refusal]:

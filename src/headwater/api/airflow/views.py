@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Protocol, TypeVar
 
 from fastapi import Depends, Query, Request, Response
 
@@ -31,26 +31,29 @@ BUNDLE = "dags-folder"
 
 T = TypeVar("T")
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
-Decorator = Callable[[Endpoint], Endpoint]
 
 _PAGE_SIZES = {V1: 100, V2: 50}
+
+
+class Decorator(Protocol):
+    def __call__(self, endpoint: Endpoint, /) -> Endpoint: ...
 
 
 class AirflowRouter(StrictRouter):
     """With a `listing`, a route's view has a search: from the query, or from a POST's body."""
 
-    def v1(self, route: str, listing: Listing | None = None, **options: Any) -> Decorator[Endpoint]:
+    def v1(self, route: str, listing: Listing | None = None, **options: Any) -> Decorator:
         return self._serve(V1, route, listing, **options)
 
-    def v2(self, route: str, listing: Listing | None = None, **options: Any) -> Decorator[Endpoint]:
+    def v2(self, route: str, listing: Listing | None = None, **options: Any) -> Decorator:
         return self._serve(V2, route, listing, **options)
 
-    def both(self, route: str, **options: Any) -> Decorator[Endpoint]:
+    def both(self, route: str, **options: Any) -> Decorator:
         return lambda endpoint: self.v1(route, **options)(self.v2(route, **options)(endpoint))
 
     def _serve(
         self, prefix: str, route: str, listing: Listing | None, fields: bool = False, **options: Any
-    ) -> Decorator[Endpoint]:
+    ) -> Decorator:
         """`route` is a method and a path. `fields` lets the caller choose the answer's."""
         method, path = route.split()
         in_body = listing is not None and method == "POST"

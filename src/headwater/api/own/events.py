@@ -98,7 +98,8 @@ def post_events(
 def _post(tx: Transaction, caller: Caller, body: NewEventBody, key: str | None) -> PostedEvent:
     recorded = post_as(tx, caller, postable_asset(tx, caller, body.uri), body, key)
     fates = recorded.delivered_to, tuple(Drop(*each) for each in recorded.dropped_for)
-    return PostedEvent(*[*event_fields(recorded.event), *fates])
+    fields: list[Any] = [*event_fields(recorded.event), *fates]
+    return PostedEvent(*fields)
 
 
 @router.post("/replay", openapi_extra=answers(Replayed))
