@@ -52,7 +52,8 @@ class ParameterTable(ABC):
 
 
 def tables_of(dependant: Dependant) -> list[ParameterTable]:
-    return [each.call for each in dependant.dependencies if isinstance(each.call, ParameterTable)]
+    calls: list[object] = [each.call for each in dependant.dependencies]
+    return [call for call in calls if isinstance(call, ParameterTable)]
 
 
 class StrictRouter(APIRouter):

@@ -15,6 +15,7 @@ from headwater.operations.importing_runs import Copy, copy_run
 from headwater.operations.lookup import known_dag
 from headwater.operations.pools import set_pool
 from headwater.rules import imports as rules
+from headwater.rules.catching_up import tick_date
 from headwater.rules.policies import without_urls
 from headwater.store import assets, dags, deliveries, fates, imports, policies, pools
 from headwater.store.database import Transaction
@@ -129,7 +130,7 @@ def _take_over(
         runs=sum(copy.is_news for copy in copies),
         task_instances=sum(copy.instances for copy in copies),
         queued_events=sum(made is True for _, made in queued),
-        resumes_after=dag.last_tick and (dag.last_tick.logical_date or dag.last_tick.run_after),
+        resumes_after=tick_date(dag.last_tick) if dag.last_tick else None,
         unfinished=tuple(
             c.run.run_id for c in copies if c.run and c.run.reason == rules.UNFINISHED
         ),

@@ -77,7 +77,7 @@ def _draft(known: KnownDag, request: TriggerRun, now: datetime) -> Run:
         run_after=max(run_after, logical_date or run_after),
         queued_at=now,
         logical_date=logical_date,
-        interval=request.interval or (logical_date and _interval(schedule, named_for)),
+        interval=request.interval or (_interval(schedule, named_for) if logical_date else None),
         conf=request.conf,
         data_dates=request.data_dates,
         partition_key=request.partition_key,

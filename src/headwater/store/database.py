@@ -58,7 +58,7 @@ class Transaction:
         self, statement: Prepared | sa.Executable, parameters: Parameters | None = None
     ) -> "Rows | sa.CursorResult[*tuple[Any, ...]]":
         if isinstance(statement, Prepared):
-            rows = parameters if isinstance(parameters, list | tuple) else [parameters or {}]
+            rows: Any = parameters if isinstance(parameters, list | tuple) else [parameters or {}]
             return statement.run(self.connection, rows)
         return self.connection.execute(statement, parameters)
 

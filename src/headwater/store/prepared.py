@@ -69,7 +69,10 @@ def _wrapped(connection: sa.Connection, sql: str, error: Any) -> Exception:
     if lost:
         connection.invalidate(error)
     base = dialect.loaded_dbapi.Error
-    return sa.exc.DBAPIError.instance(sql, None, error, base, connection_invalidated=lost)
+    wrapped: Exception = sa.exc.DBAPIError.instance(
+        sql, None, error, base, connection_invalidated=lost
+    )
+    return wrapped
 
 
 class _Plan:
@@ -96,7 +99,8 @@ class _Plan:
         self._types = [column.type for column in statement.exported_columns]
         self._outputs: list[tuple[int, Callable[[Any], Any]]] | None = None
 
-    def bind(self, row: Mapping[str, Any]) -> list[Any] | dict[str, Any]:
+    def bind(self, row: Mapping[str, Any]) -> Any:
+        """A list or a dict, as the driver takes its parameters."""
         values = []
         for name, fixed, convert in self._inputs:
             value = fixed if name is None else row[name]

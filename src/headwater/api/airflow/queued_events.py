@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Depends, Response
 from msgspec.structs import replace
@@ -43,9 +43,7 @@ def _of_dag_and_asset(dag_id: str, asset_id: IdInPath, database: Store) -> Queue
     return QueueChoice(_of_dag(dag_id, database).dag_id, _of_asset(asset_id, database).asset_id)
 
 
-def _serve(
-    at: Callable[..., Decorator[Any]], path: str, choose: Callable[..., QueueChoice]
-) -> None:
+def _serve(at: Callable[..., Decorator], path: str, choose: Callable[..., QueueChoice]) -> None:
     """The same two routes, for each way in which a path can name queues."""
 
     @at(f"GET {path}")

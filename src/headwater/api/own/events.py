@@ -1,6 +1,7 @@
 """Posting events by URI, and replaying them."""
 
 from datetime import UTC, date, datetime
+from typing import Any
 
 from fastapi import Response
 from pydantic import Field
