@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from headwater.api.access import permitted, require_may_post
+from headwater.api.access import permitted
 from headwater.api.own.commands import Line, Work
 from headwater.api.posting import postable_asset
 from headwater.cli.files import Files
@@ -113,9 +113,7 @@ class _Served(Invocation):
     def asset_to_post(self, tx: Transaction, name_or_uri: str) -> StoredAsset:
         if self._caller.role is not Role.POSTER:
             return super().asset_to_post(tx, name_or_uri)
-        asset = postable_asset(tx, self._caller, name_or_uri)
-        require_may_post(self._caller, asset.uri)
-        return asset
+        return postable_asset(tx, self._caller, name_or_uri)
 
     def ask_file(self, database: Database, file: str, job: Job) -> JobReport:
         raise InvalidError(

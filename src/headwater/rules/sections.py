@@ -92,10 +92,12 @@ def _resolved(dag: DagDefinition, own: DagOptions, sections: Sections) -> DagDef
 
 
 def _with_section(asset: AssetDefinition, sections: Sections) -> AssetDefinition:
-    if (given := sections.assets.get(asset.uri)) is None:
-        return asset
-    with naming(f"asset {asset.uri!r}, with its section in headwater.toml"):
-        return replace(asset, policy=asset_options.with_asset_options(asset.policy, given))
+    """A section still holds after a provider has respelt its URI."""
+    for uri in (*asset.spellings, asset.uri):
+        if (given := sections.assets.get(uri)) is not None:
+            with naming(f"asset {uri!r}, with its section in headwater.toml"):
+                asset = replace(asset, policy=asset_options.with_asset_options(asset.policy, given))
+    return asset
 
 
 def assets_behind_aliases(
@@ -109,7 +111,9 @@ def assets_behind_aliases(
     ):
         return ()
     named = [*(a for dag in dags for a in dag.assets), *(a for e in loads for a in e.unused_assets)]
-    unnamed = sections.assets.keys() - {text for a in named for text in (a.uri, a.name)}
+    unnamed = sections.assets.keys() - {
+        text for a in named for text in (a.uri, a.name, *a.spellings)
+    }
     return tuple(_with_section(AssetDefinition(uri, uri), sections) for uri in sorted(unnamed))
 
 
@@ -118,8 +122,8 @@ def unknown_sections(sections: Sections, loads: Collection[FileLoad]) -> Iterato
     dags = [dag for load in loads for dag in load.dags]
     broken = [load.source for load in loads if load.errors]
     dag_ids = {dag.dag_id: dag.dag_id for dag in dags}
-    uris = {asset.uri: asset.uri for dag in dags for asset in dag.assets}
-    uris |= {asset.uri: asset.uri for load in loads for asset in load.unused_assets}
+    assets = [*(a for d in dags for a in d.assets), *(a for e in loads for a in e.unused_assets)]
+    uris = {uri: uri for asset in assets for uri in (asset.uri, *asset.spellings)}
     uris |= {a.name: a.uri for dag in dags for a in dag.assets if a.name not in uris}
     aliased = {asset.uri for asset in assets_behind_aliases(sections, loads)}
     for kind, named, known in (("dags", sections.dags, dag_ids), ("assets", sections.assets, uris)):

@@ -37,3 +37,8 @@ def revert(tx: Transaction, asset_id: int, uri: str) -> None:
     """A file gives a former spelling as the identity, so the normaliser has been uninstalled."""
     tx.execute(asset_spelling.delete().where(asset_spelling.c.asset_id == asset_id))
     tx.execute(asset.update().where(asset.c.id == asset_id).values(uri=uri))
+
+
+def spellings_of(tx: Transaction, asset_id: int) -> list[str]:
+    query = sa.select(asset_spelling.c.uri).where(asset_spelling.c.asset_id == asset_id)
+    return list(tx.execute(query).scalars())
