@@ -4,14 +4,20 @@ from datetime import date
 import pytest
 
 from headwater.model.assets import AssetDefinition, ByAlias, ByUri
-from headwater.model.definitions import DagDefinition, Schedule, TaskDefinition
+from headwater.model.definitions import (
+    DagDefinition,
+    GroupDefinition,
+    Loop,
+    Schedule,
+    TaskDefinition,
+)
 from headwater.model.options import AssetPolicy
 from headwater.model.peers import Crossing, Peer, PeerKind
 from headwater.model.timetables import CronInterval
 from headwater.operations.arrivals import take_in
 from headwater.operations.peers import register_peers
 from headwater.rules.crossings import origin_of
-from headwater.store import dags, deliveries, peers, policies, runs
+from headwater.store import dags, deliveries, peers, policies, runs, tasks
 from tests.support.small_airflow import PASSWORD, TOKEN, SmallAirflow
 from tests.support.stocked import StockedStore, day, invoke, invoke_json, isolate, refusal
 
@@ -267,3 +273,16 @@ def test_a_switch_before_the_first_up_and_again_beside_it(project_on_both, airfl
     project.wait_for_runs("waiting", "success")
     [(dates,)] = project.sql("SELECT data_dates FROM dag_run WHERE dag_id = 'waiting'")
     assert "2024-03-02" in str(dates)
+
+
+@pytest.mark.parametrize("airflow", ["3.4.0"], indirect=True)
+def test_each_iteration_of_a_loop_is_copied(store, airflow):
+    gate, loop = TaskDefinition("g.t", group_id="g"), GroupDefinition("g", loop=Loop(5, "g.t"))
+    store.add(DagDefinition("daily", "d.py", (gate,), schedule=DAILY, groups=(loop,)), paused=True)
+    for count in (2, 3):
+        passes = [("g.t", -1, "success", {"iteration": n + 1}) for n in range(count)]
+        theirs = airflow.run("daily", 1, tasks=passes)
+        imported(airflow)
+    with store.database.read() as tx:
+        copies = tasks.list_instances(tx, runs.find_run(tx, "daily", theirs["dag_run_id"]).id)
+    assert [(i.iteration, i.loops_again) for i in copies] == [(1, True), (2, True), (3, False)]

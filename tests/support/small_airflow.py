@@ -28,7 +28,7 @@ class SmallAirflow:
         self._server.server_close()
 
     def run(self, dag_id, number, state="success", kind="scheduled", tasks=None):
-        """For one day of March 2024. `tasks` holds (task id, map index, state)."""
+        """For one day of March 2024. `tasks` holds (task id, map index, state[, loop place])."""
         run_id = f"{kind}__{day(number).isoformat()}"
         self.runs[dag_id, run_id] = {
             "dag_id": dag_id,
@@ -89,8 +89,8 @@ class SmallAirflow:
 
     def _of_run(self, run, rest):
         if rest == ["taskInstances"]:
-            names = ("task_id", "map_index", "state")
-            return "task_instances", [dict(zip(names, t, strict=True)) for t in run["tasks"]]
+            names = ("task_id", "map_index", "state", "loop_iteration")
+            return "task_instances", [dict(zip(names, t, strict=False)) for t in run["tasks"]]
         taken = [event for event in self.events if run in event["created_dagruns"]]
         return _whole(f"{self.noun}_events", taken) if rest else run
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from headwater.model.definitions import DagDefinition
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import TaskState
-from headwater.rules.imports import instance_copy, is_untouched_copy
+from headwater.rules.imports import instance_copy, is_untouched_copy, with_gates_decided
 from headwater.store import runs, tasks
 from headwater.store.database import Transaction
 
@@ -24,7 +24,9 @@ def copy_run(
     tx: Transaction, definition: DagDefinition, run: Run, theirs: Sequence[TaskInstance]
 ) -> Copy:
     known = {task.task_id: task for task in definition.tasks}
-    instances = [instance_copy(each) for each in theirs if each.task_id in known]
+    gates = {group.loop.gate_task_id for group in definition.groups if group.loop}
+    copies = [instance_copy(each) for each in theirs if each.task_id in known]
+    instances = with_gates_decided(copies, gates)
     old = runs.find_run(tx, run.dag_id, run.run_id, run.logical_date)
     if old is None:
         run = runs.create_run(tx, run)
@@ -43,14 +45,18 @@ def copy_run(
     return Copy(run, run != old or count > 0, count)
 
 
+def _place(instance: TaskInstance) -> tuple[str, int, int]:
+    """A mapped task's one instance becomes its first when it expands."""
+    return instance.task_id, instance.iteration, max(instance.map_index, 0)
+
+
 def _differences(
     stored: Sequence[TaskInstance], theirs: Sequence[TaskInstance]
 ) -> tuple[list[tuple[TaskInstance, TaskInstance]], list[TaskInstance]]:
-    """A mapped task's one instance becomes its first when it expands."""
-    left = {(each.task_id, max(each.map_index, 0)): each for each in theirs}
+    left = {_place(each): each for each in theirs}
     moves = []
     for old in stored:
-        new = left.pop((old.task_id, max(old.map_index, 0)), replace(old, state=TaskState.REMOVED))
+        new = left.pop(_place(old), replace(old, state=TaskState.REMOVED))
         new = replace(new, id=old.id, dag_run_id=old.dag_run_id, attempt=old.attempt)
         if new != old:
             moves.append((old, new))

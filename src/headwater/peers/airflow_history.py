@@ -118,7 +118,8 @@ class AirflowHistory:
         path = f"{_run_path(run.dag_id, run.run_id)}/taskInstances"
         order = {"order_by": "id"} if self._is_3 else {}
         rows = self._list(path, "task_instances", TaskRow, **order)
-        return tuple({(row.task_id, row.map_index): row.instance() for row in rows}.values())
+        found = (row.instance() for row in rows)
+        return tuple({(i.task_id, i.iteration, i.map_index): i for i in found}.values())
 
     def _inputs(self, run: Run) -> tuple[TheirEvent, ...]:
         if run.run_type not in _STARTED_BY_EVENTS:

@@ -95,9 +95,14 @@ class RunRow(Record, frozen=True):
         )
 
 
+class _LoopPlace(Record, frozen=True):
+    iteration: int
+
+
 class TaskRow(Record, frozen=True):
     task_id: str
     map_index: int = -1
+    loop_iteration: _LoopPlace | None = None
     state: str | None = None
     try_number: int = 0
     max_tries: int = 0
@@ -111,6 +116,7 @@ class TaskRow(Record, frozen=True):
             dag_run_id=0,
             task_id=self.task_id,
             map_index=self.map_index,
+            iteration=self.loop_iteration.iteration if self.loop_iteration else 0,
             state=_TASK_STATES.get(self.state or "", TaskState.NONE),
             try_number=self.try_number,
             max_tries=self.max_tries,

@@ -1,6 +1,6 @@
 """What an Airflow's runs, clocks and pauses become here, so that nothing runs on both sides."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
@@ -53,6 +53,12 @@ def instance_copy(instance: TaskInstance) -> TaskInstance:
     if instance.state in FINISHED:
         return instance
     return replace(instance, state=TaskState.FAILED, reason=UNFINISHED)
+
+
+def with_gates_decided(instances: Sequence[TaskInstance], gates: set[str]) -> list[TaskInstance]:
+    """Airflow does not list what a loop's gate chose, but a later iteration shows it."""
+    followed = {(each.task_id, each.iteration - 1) for each in instances if each.task_id in gates}
+    return [replace(i, loops_again=(i.task_id, i.iteration) in followed) for i in instances]
 
 
 def resumed_tick(last: Tick | None, runs: Iterable[Run], now: datetime) -> Tick | None:
