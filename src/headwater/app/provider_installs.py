@@ -25,6 +25,7 @@ ASSUMED = (
     f"{PREFIX}common-compat",
     "asgiref",
     "attrs",
+    "deprecated",
     "lazy-object-proxy",
     "packaging",
     "python-slugify",
@@ -35,7 +36,7 @@ ASSUMED = (
 )
 """Providers import these without requiring them, since Airflow does."""
 
-_ASSUMED_BY = {f"{PREFIX}cncf-kubernetes": ("dill",), f"{PREFIX}google": ("deprecated", "dill")}
+_ASSUMED_BY = {f"{PREFIX}cncf-kubernetes": ("dill",), f"{PREFIX}google": ("dill",)}
 _FILE_OPTION = re.compile(r"\s*(-r|--requirement|-c|--constraint)[\s=]*(\S+)")
 
 
