@@ -160,3 +160,20 @@ def test_a_half_met_condition_survives_the_install_of_a_normaliser(equipped):
     equipped.wait_for_runs("report", "success")
     posted = [server.post(uri) for uri in ("acme://db/orders", "acme://db:99/orders")]
     assert [each["dataset_uri"] for each in posted] == ["acme://db:99/orders"] * 2
+
+
+def test_secrets_are_read_from_files(project):
+    (project.root / "v.yaml").write_text("limits: {rows: 3}")
+    (project.root / "c.env").write_text("shop=mysql://reader:sesame@db/shop")
+    files = {"variables_file_path": "v.yaml", "connections_file_path": "c.env"}
+    project.env |= {
+        "AIRFLOW__SECRETS__BACKEND": "airflow.secrets.local_filesystem.LocalFilesystemBackend",
+        "AIRFLOW__SECRETS__BACKEND_KWARGS": json.dumps(files),
+    }
+    code = """
+        from airflow.sdk import Connection, Variable
+
+        print(Variable.get("limits", deserialize_json=True), Variable.get("absent", None))
+        print(Connection.get("shop").login)
+    """
+    assert printed(project, code) == ["{'rows': 3} None", "reader"]

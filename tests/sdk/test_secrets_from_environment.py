@@ -69,3 +69,12 @@ def test_redact_hides_known_secrets_and_sensitive_keys():
         mask_secret(secret)
     value = {"say": ["abc open sesame twice"], "DB_PASSWORD": {"x": "y"}, "n": 1}
     assert redact(value) == {"say": ["abc ***"], "DB_PASSWORD": {"x": "***"}, "n": 1}
+
+
+def test_default_connections_that_name_no_server_are_there_until_defined(monkeypatch):
+    assert Connection.get("google_cloud_default").get_uri() == "google-cloud-platform://"
+    assert Connection.get("sqlite_default").host.endswith("/sqlite_default.db")
+    monkeypatch.setenv("AIRFLOW_CONN_AWS_DEFAULT", "aws://me@")
+    assert Connection.get("aws_default").login == "me"
+    with pytest.raises(AirflowNotFoundException, match="AIRFLOW_CONN_HTTP_DEFAULT"):
+        Connection.get("http_default")

@@ -102,8 +102,8 @@ def delete(call: Invocation, conn_id: str) -> None:
 @invoked
 def import_file(call: Invocation, file: str, overwrite: bool, form: str | None) -> None:
     """Store all of a JSON, YAML or env file, or none of it."""
-    from headwater.operations.exchange import connection_from_entry
     from headwater.operations.secrets import import_connections
+    from headwater.rules.exchange import connection_from_entry
 
     records = [connection_from_entry(*each) for each in call.files.read(file, form).items()]
     with call.writing(create=True) as tx:
@@ -124,8 +124,8 @@ def import_file(call: Invocation, file: str, overwrite: bool, form: str | None) 
 def export_file(call: Invocation, file: str, form: str | None, style: str | None) -> None:
     """Write every Connection to a file, in the clear."""
     from headwater.operations import secrets
-    from headwater.operations.exchange import connection_entry
-    from headwater.project.tables import format_of
+    from headwater.rules.exchange import connection_entry
+    from headwater.rules.tables import format_of
 
     form = form or format_of(file)
     as_uri = style == "uri" or (style is None and form == "env")

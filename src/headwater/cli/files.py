@@ -28,8 +28,8 @@ class Files:
     """Those of the machine that the command was typed on."""
 
     def read(self, file: str, form: str | None) -> dict[str, Any]:
-        from headwater.project.tables import format_of, parse_table
         from headwater.project.text import decode_text, read_text
+        from headwater.rules.tables import format_of, parse_table
 
         if file == "-":
             source, text = "Standard input", decode_text(sys.stdin.buffer.read(), "Standard input")
@@ -52,7 +52,7 @@ class Files:
 def write_entries(
     call: Invocation, file: str, form: str | None, entries: dict[str, Any], noun: str
 ) -> None:
-    from headwater.project.tables import format_of, render_table
+    from headwater.rules.tables import format_of, render_table
 
     call.files.write(file, render_table(entries, form or format_of(file)))
     if file != "-":

@@ -86,7 +86,7 @@ def delete(call: Invocation, name: str) -> None:
 def import_file(call: Invocation, file: str, form: str | None) -> None:
     """Store all of a JSON or YAML file, or none of it."""
     from headwater.operations import pools as operations
-    from headwater.operations.exchange import pool_from_entry
+    from headwater.rules.exchange import pool_from_entry
 
     records = [pool_from_entry(*each) for each in call.files.read(file, form).items()]
     with call.writing(create=True) as tx:
@@ -101,8 +101,8 @@ def import_file(call: Invocation, file: str, form: str | None) -> None:
 @invoked
 def export_file(call: Invocation, file: str, form: str | None) -> None:
     """Write every pool to a file."""
-    from headwater.operations.exchange import pool_entry
-    from headwater.project.tables import format_of
+    from headwater.rules.exchange import pool_entry
+    from headwater.rules.tables import format_of
     from headwater.store import pools as stored
 
     if (form or format_of(file)) == "env":

@@ -122,8 +122,8 @@ def delete(call: Invocation, key: str) -> None:
 @invoked
 def import_file(call: Invocation, file: str, if_exists: Any, form: str | None) -> None:
     """Store all of a JSON, YAML or env file, or none of it."""
-    from headwater.operations.exchange import variable_from_entry
     from headwater.operations.secrets import import_variables
+    from headwater.rules.exchange import variable_from_entry
 
     records = [variable_from_entry(*each) for each in call.files.read(file, form).items()]
     with call.writing(create=True) as tx:
@@ -137,9 +137,9 @@ def import_file(call: Invocation, file: str, if_exists: Any, form: str | None) -
 @invoked
 def export_file(call: Invocation, file: str, form: str | None) -> None:
     """Write every Variable to a file, in the clear."""
-    from headwater.operations.exchange import variable_entry
     from headwater.operations.secrets import list_variables
-    from headwater.project.tables import format_of
+    from headwater.rules.exchange import variable_entry
+    from headwater.rules.tables import format_of
 
     form = form or format_of(file)
     with call.reading() as tx:

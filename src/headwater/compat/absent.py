@@ -21,7 +21,7 @@ LISTENER = Gap(
 )
 SECRETS = Gap(
     "secrets-backend",
-    "Headwater has neither Airflow's own secrets back ends nor their cache",
+    "Headwater does not have this part of Airflow's secrets back ends, nor their cache",
     "Use Variable.get and Connection.get. They read the back end of a provider or of your own "
     "that [secrets] backend names, then AIRFLOW_VAR_* and AIRFLOW_CONN_*, then the store.",
 )

@@ -8,6 +8,7 @@ MODULES: dict[str, str] = {
     "airflow.sdk.providers_manager_runtime": "ProvidersManagerTaskRuntime=ProvidersManager",
     "airflow.secrets": "BaseSecretsBackend",
     "airflow.secrets.base_secrets": "BaseSecretsBackend",
+    "airflow.secrets.local_filesystem": "LocalFilesystemBackend",
     "airflow.sdk.bases.secrets_backend": "BaseSecretsBackend",
     "airflow.lineage.hook": _LINEAGE,
     "airflow.sdk.lineage": _LINEAGE,

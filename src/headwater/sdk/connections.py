@@ -1,4 +1,4 @@
-"""Connections: from a secrets back end, then `AIRFLOW_CONN_*`, then the store."""
+"""Connections: from a secrets back end, then `AIRFLOW_CONN_*`, then the store, then built in."""
 
 import contextlib
 import json
@@ -22,6 +22,28 @@ from headwater.sdk.exceptions import AirflowException, AirflowNotFoundException
 from headwater.sdk.logs import LoggingMixin
 from headwater.sdk.masking import mask_secret
 from headwater.sdk.secrets_backends import ask_backend
+
+_MACHINES_OWN = {
+    "aws_default": "aws",
+    "azure_default": "azure",
+    "google_cloud_default": "google_cloud_platform",
+    "kubernetes_default": "kubernetes",
+    "wasb_default": "wasb",
+}
+"""Empty Connections, with their types. A hook then uses the credentials of the machine."""
+
+
+def _built_in(conn_id: str) -> secrets.Connection | None:
+    """Those of Airflow's default Connections that name no server and no login."""
+    if conn_id == "fs_default":
+        return secrets.Connection(conn_id, conn_type="fs", extra=json.dumps({"path": "/"}))
+    if conn_id == "sqlite_default":
+        import tempfile
+
+        path = os.path.join(tempfile.gettempdir(), "sqlite_default.db")
+        return secrets.Connection(conn_id, conn_type="sqlite", host=path)
+    conn_type = _MACHINES_OWN.get(conn_id)
+    return secrets.Connection(conn_id, conn_type=conn_type) if conn_type else None
 
 
 class Connection(LoggingMixin):
@@ -77,6 +99,7 @@ class Connection(LoggingMixin):
             except InvalidError as error:
                 raise AirflowException(f"{name} cannot be read. {error}") from None
         record = channel.ask(GetConnection(str(conn_id))) if channel.connected() else None
+        record = record or _built_in(str(conn_id))
         if record is None:
             raise AirflowNotFoundException(
                 f"Connection '{conn_id}' does not exist. Add it with `headwater connections add`, "

@@ -79,6 +79,7 @@ _NAMES_BY_MODULE = {
     "retry_policies": """ChainRetryPolicy ExceptionRetryPolicy RetryAction RetryDecision RetryPolicy
         RetryRule""",
     "scopes": "DagContext TaskGroupContext",
+    "secret_files": "LocalFilesystemBackend",
     "secrets_backends": "BaseSecretsBackend",
     "sensors.asset": """AssetEventSensor AssetEventTimeBound DataIntervalEnd DataIntervalStart
         LogicalDate RunAfter RunStart""",

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 
 from headwater.sdk import providers
 from headwater.sdk.connections import Connection
-from headwater.sdk.exceptions import AirflowNotFoundException
 from headwater.sdk.lazy import Lazy, unwrap
 
 try:
@@ -38,13 +37,7 @@ def _options(protocol: str, conn_id: str | None) -> dict[str, Any]:
     """A Connection, in the words of the protocol's fsspec driver."""
     if conn_id is None or protocol in (*_LOCAL, "memory"):
         return {}
-    try:
-        connection = Connection.get(conn_id)
-    except AirflowNotFoundException:
-        # Airflow makes these by itself, empty, to mean the credentials of the machine.
-        if conn_id in ("aws_default", "google_cloud_default", "wasb_default"):
-            return {}
-        raise
+    connection = Connection.get(conn_id)
     extra, login, password = connection.extra_dejson, connection.login, connection.password
     if protocol in ("s3", "s3a"):
         options = {

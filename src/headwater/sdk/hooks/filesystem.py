@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from headwater.sdk.exceptions import AirflowNotFoundException
 from headwater.sdk.hooks.base import BaseHook
 
 
@@ -18,13 +17,8 @@ class FSHook(BaseHook):
     def __init__(self, fs_conn_id: str = default_conn_name, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.fs_conn_id = fs_conn_id
-        try:
-            self.conn: Any = self.get_connection(fs_conn_id)
-        except AirflowNotFoundException:
-            if fs_conn_id != self.default_conn_name:
-                raise
-            self.conn = None
-        self.basepath: str = self.conn.extra_dejson.get("path", "") if self.conn else "/"
+        self.conn = self.get_connection(fs_conn_id)
+        self.basepath: str = self.conn.extra_dejson.get("path", "")
 
     def get_conn(self) -> None:
         """A folder needs no connecting to."""
