@@ -25,7 +25,7 @@ from headwater.rules import acting
 from headwater.rules.catching_up import last_tick_due_before
 from headwater.scheduler.loop import Scheduler
 from headwater.scheduler.outside_events import record_outside_event
-from headwater.store import dags, pools
+from headwater.store import dags, leases, pools
 from headwater.store.nudges import Nudge, leave_nudge
 
 _TURNS_PER_INSTANT = 20_000
@@ -83,6 +83,10 @@ class Simulation:
         for horizon in dict.fromkeys((self.now, moment)):
             self._executor.horizon = horizon
             self._play()
+        # A scheduler that never polls sends no heartbeat, and `why` would take it for stopped.
+        with self.database.write() as tx:
+            if lease := leases.current_lease(tx):
+                leases.write_lease(tx, replace(lease, heartbeat_at=self.now))
 
     def _play(self) -> None:
         """Until two waits in a row find nothing, as the turn after the first may find a nudge."""

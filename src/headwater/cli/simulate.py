@@ -67,24 +67,31 @@ def simulate(
 
     The scheduler, its rules and its store are the real ones. No task code runs.
     """
+    from concurrent.futures import ThreadPoolExecutor
+
     from headwater.app.check import load_files
-    from headwater.app.simulation import Simulation
-    from headwater.cli.scripts import read_end, read_script
-    from headwater.cli.timeline import Timeline
     from headwater.project.layout import only_file
 
-    end = read_end(start, end, span)
-    script = read_script(call.local_now, start, end, **choices)
     settings = call.settings_for(path, parallelism=parallelism, airflow_version=airflow_version)
-    loads = load_files(settings, only_file(path))
+    with ThreadPoolExecutor(1) as meanwhile:
+        # The files are imported in other processes, while this one imports the store.
+        loading = meanwhile.submit(load_files, settings, only_file(path))
+        from headwater.app.simulation import Simulation
+        from headwater.cli.scripts import read_end, read_script
+        from headwater.cli.timeline import Timeline
+
+        end = read_end(start, end, span)
+        script = read_script(call.local_now, start, end, **choices)
+        loads = loading.result()
     errors = [error for load in loads for error in load.errors]
     show_errors(call.out, errors, verbose=False)
     timeline = Timeline(call.out, call.local_now.tzinfo)
     played = Simulation(
         settings, loads, start, timeline.hear, task_time=script.task_time, catch_up=catch_up
     )
-    # All that is loaded stays, so the collector need not go through it again and again.
+    # What is loaded and every line of the timeline stay, so collecting often would find little.
     gc.freeze()
+    gc.set_threshold(50_000)
     with closing(played):
         script.play(played, end)
         timeline.show(played, errors)

@@ -92,11 +92,14 @@ class Attempt:
 def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
     run = active.run
     listens = active.shape.definition.schedule.condition is not None
+    triggering = active.first_events
+    if listens and not triggering:
+        triggering = tuple(deliveries.triggering_events(turn.tx, run.id))
     return RunTask(
         run,
         instance,
         task_log(turn.situation.settings.home, run, instance),
-        tuple(deliveries.triggering_events(turn.tx, run.id)) if listens else (),
+        triggering,
         tasks.get_deferral(turn.tx, instance.id) if instance.resuming else None,
         turn.board.has_check_functions,
         active.shape.tasks[instance.task_id].inert,
@@ -104,7 +107,7 @@ def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
 
 
 def announce_start(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
-    since, active.hand_off_from = active.hand_off_from, None
+    since, active.hand_off_from, active.first_events = active.hand_off_from, None, ()
     seconds = None if since is None else (turn.now - since).total_seconds()
     turn.happenings.append(TaskStarted(turn.now, active.run, instance, seconds))
 

@@ -30,6 +30,8 @@ class ActiveRun:
     """Of its deferred instances, by id."""
     hand_off_from: datetime | None = None
     """The newest event that started it, until its first task starts."""
+    first_events: tuple[Event, ...] = ()
+    """Its events as they were just read, to spare its first task the query."""
 
     @property
     def waits_for_the_past(self) -> bool:

@@ -292,7 +292,8 @@ class Scheduler:
 
     def _renew_lease(self, turn: Turn) -> leases.Lease:
         age = abs(turn.now - self._lease.heartbeat_at)
-        if self._ready == self._lease.ready and age < leases.HEARTBEAT:
+        due = age >= leases.HEARTBEAT and age.total_seconds() >= self._poll_seconds
+        if self._ready == self._lease.ready and not due:
             return self._lease
         tally = self._tallier.tally()
         lease = replace(self._lease, heartbeat_at=turn.now, ready=self._ready, tally=tally)

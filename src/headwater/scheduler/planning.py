@@ -199,6 +199,7 @@ def _launch(turn: Turn, draft: Run, batch: Batch | None) -> None:
     active = ActiveRun(run, shape, {instance.id: instance for instance in instances})
     if batch is not None:
         _consume(turn, run, schedule, batch)
+        active.first_events = batch.events
         if batch.deliveries and not (schedule.gated or batch.deadline):
             active.hand_off_from = batch.deliveries[-1].arrived
     turn.board.add_run(active)
