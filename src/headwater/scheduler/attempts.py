@@ -92,7 +92,8 @@ class Attempt:
 def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
     run = active.run
     listens = active.shape.definition.schedule.condition is not None
-    triggering = active.first_events
+    # The source runs in them go on changing, so they serve only a task that starts at once.
+    triggering = active.first_events if turn.now - run.queued_at < timedelta(seconds=1) else ()
     if listens and not triggering:
         triggering = tuple(deliveries.triggering_events(turn.tx, run.id))
     return RunTask(
