@@ -20,7 +20,7 @@ def wheel(folder, name, version, *needs):
     files = {
         "METADATA": heading + "".join(f"Requires-Dist: {each}\n" for each in needs),
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "RECORD": "",
+        "RECORD": "".join(f"{stem}.dist-info/{n},,\n" for n in ("METADATA", "WHEEL", "RECORD")),
     }
     path = folder / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as archive:
@@ -54,6 +54,11 @@ def test_a_provider_is_installed_without_airflow(offline, installer):
         refusal = offline.cli("providers", "install", "acme", "--installer", "uv", code=1)
         assert "uv is not on PATH" in refusal.stderr
         return
+    if installer == "pip":
+        [packages] = offline.root.glob("venv/lib/*/site-packages")
+        for killed_install in (("apache-airflow", "3.4.0+headwater"), ("acme-client", "1")):
+            with zipfile.ZipFile(wheel(packages, *killed_install)) as archive:
+                archive.extractall(packages)
     offline.cli("providers", "install", "acme", "-r", "index.txt", "--installer", installer)
     assert held(offline) == {
         "acme_client-2",

@@ -37,6 +37,7 @@ ASSUMED = (
 """Providers import these without requiring them, since Airflow does."""
 
 _ASSUMED_BY = {f"{PREFIX}cncf-kubernetes": ("dill",), f"{PREFIX}google": ("dill",)}
+_EMPTY_MARK = "+headwater"
 _FILE_OPTION = re.compile(r"\s*(-r|--requirement|-c|--constraint)[\s=]*(\S+)")
 
 
@@ -79,7 +80,8 @@ def install(request: Request, installer: str | None) -> None:
     uv = shutil.which("uv") if installer != "pip" else None
     if installer == "uv" and uv is None:
         raise InvalidError("uv is not on PATH. Install it, or use --installer pip.")
-    present = installed_versions()
+    # An install that was killed leaves its empty packages, which are no Airflow.
+    present = {n: at for n, at in installed_versions().items() if not at.endswith(_EMPTY_MARK)}
     beside_airflow = not present.keys().isdisjoint(CORE_PACKAGES)
     assumed = [
         name for line in request.lines for name in _ASSUMED_BY.get(split_requirement(line)[0], ())
@@ -103,6 +105,8 @@ def install(request: Request, installer: str | None) -> None:
             if beside_airflow
             else "Check the names and versions."
         )
+        if not uv and not beside_airflow:
+            advice += " If a package asks for an older Airflow, use uv, which can overlook that."
         raise InvalidError(f"{'uv' if uv else 'pip'} failed; its reason is above. {advice}")
 
 
@@ -139,7 +143,7 @@ def _with_pip(arguments: Sequence[str], folder: Path, absent: Sequence[str]) -> 
 
 
 def _empty_version(package: str) -> str:
-    return f"{PROVIDED_VERSIONS[package]}+headwater"
+    return f"{PROVIDED_VERSIONS[package]}{_EMPTY_MARK}"
 
 
 def _empty_wheel(folder: Path, package: str) -> str:
