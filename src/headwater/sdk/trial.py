@@ -7,7 +7,6 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from headwater.sdk import findings
@@ -92,18 +91,11 @@ def _as_environment(prefix: str, path: str | None) -> dict[str, str]:
     """A file of Variables or Connections, in JSON, YAML or as `name=value` lines."""
     if path is None:
         return {}
-    text = Path(path).read_text("utf-8-sig")
-    if str(path).endswith(".json"):
-        values = json.loads(text)
-    elif str(path).endswith((".yaml", ".yml")):
-        import yaml
+    from headwater.sdk.secret_files import entries_in
 
-        values = yaml.safe_load(text) or {}
-    else:
-        values = dict(re.findall(r"^\s*([^#=\s]+)\s*=(.*)$", text, re.MULTILINE))
     return {
         prefix + str(name).upper(): value if isinstance(value, str) else json.dumps(value)
-        for name, value in values.items()
+        for name, value in entries_in(path).items()
     }
 
 
