@@ -11,6 +11,8 @@ from headwater.store.database import Transaction
 
 Expression = sa.ColumnElement[Any]
 
+_MANY_ROWS = 100_000
+
 
 class Referred(NamedTuple):
     """A field of the one row of another table that `reference` names by its `key`."""
@@ -43,11 +45,33 @@ def search_rows(
         return Found([], total)
     if ends:
         conditions.append(key[0].between(*ends))
+    if total > _MANY_ROWS and search.order:
+        conditions += _near_the_page(tx, fields[search.order[0].field], conditions, search)
     order = [_ordering(fields[each.field], each) for each in search.order]
     backwards = bool(search.order) and search.order[0].descending
     order += [column.desc() if backwards else column for column in key]
     query = sa.select(*key).where(*conditions).order_by(*order)
     return Found(tx.execute(query.limit(search.limit).offset(search.offset)).all(), total)
+
+
+def _near_the_page(
+    tx: Transaction, field: Field, conditions: Sequence[Expression], search: Search
+) -> list[Expression]:
+    """To order by another table's field costs a lookup for each row, so fewer rows are taken.
+
+    The first n rows belong to the first n of that table's rows that have any, or to their ties.
+    """
+    if search.limit is None or not isinstance(field, Referred):
+        return []
+    if not isinstance(value := field.field, sa.Column):
+        return []
+    has_rows = sa.exists().where(field.reference == field.key, *conditions)
+    query = sa.select(value).where(has_rows).order_by(_ordering(value, search.order[0]))
+    last = tx.execute(query.offset(search.offset + search.limit).limit(1)).scalar()
+    if last is None:
+        return []
+    is_near = value >= last if search.order[0].descending else value <= last
+    return [field.reference.in_(sa.select(field.key).where(is_near))]
 
 
 def meets(column: Expression, criterion: Criterion) -> Expression:
