@@ -68,7 +68,7 @@ with DAG(
         print("writing", params["rows"], params["format"], params["note"], flush=True)
         while not (OUT / "go").exists():
             time.sleep(0.05)
-        print("all written")
+        print("all \\x1b[32mwritten\\x1b[0m")
 
     write()
 """

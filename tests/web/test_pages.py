@@ -3,7 +3,7 @@
 import html
 import re
 from contextlib import closing
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -13,11 +13,12 @@ from headwater.model.assets import AllOf, AnyOf, AssetDefinition, ByAlias, ByNam
 from headwater.model.definitions import DagDefinition, ParamDefinition, Schedule, TaskDefinition
 from headwater.model.events import NewEvent
 from headwater.model.logs import task_log
+from headwater.model.options import CronTime, Gathering
 from headwater.model.timetables import CronTrigger
 from headwater.operations import secrets, users
 from headwater.operations.events import post_event
 from headwater.operations.lookup import require_asset
-from headwater.store import tasks
+from headwater.store import runs, tasks
 from headwater.store.audit import list_entries
 from headwater.store.events import record_events
 from headwater.store.watching import ChangeWatch
@@ -138,6 +139,34 @@ def test_the_graph_joins_aliases_names_and_what_is_not_known(site):
     assert {"alias:exports", "asset:nobody", "dag:gone"} < set(keys)
     for key in keys:
         assert 'class="card panel"' in site.get(f"/graph?focus={key}&selected={key}")
+
+
+def test_an_older_runs_event_does_not_hide_that_the_latest_failed(db_url, site):
+    site.sign_in(Role.VIEWER)
+    site.store.add(link(0))
+    older = site.store.finish("link_0", day(2))
+    latest = site.store.finish("link_0", day(3), work="failed")
+    with site.database.write() as tx:
+        runs.move_run(tx, latest, replace(latest, end_date=latest.queued_at + timedelta(hours=1)))
+    for maker, state in ((older, "failed"), (latest, "updated")):
+        with site.database.write() as tx:
+            source = maker, tasks.list_instances(tx, maker.id)[0]
+            record_events(tx, [NewEvent(ByUri("chain://0/data"))], datetime.now(UTC), source)
+        assert f"Asset · {state}" in site.get("/graph")
+
+
+def test_a_deadline_is_shown_with_the_schedule(site):
+    site.sign_in(Role.VIEWER)
+    site.store.add(link(0))
+    site.store.add(link(1))
+    both = AllOf((ByUri("chain://0/data"), ByUri("chain://1/data")))
+    by_seven = Gathering("data_date", wait_until=CronTime("0 7 * * *"))
+    site.store.add(
+        DagDefinition("mail", "a.py", schedule=Schedule(condition=both, gathering=by_seven))
+    )
+    site.event(0, {}, date(2024, 3, 1))
+    assert "on 2 assets waits until 0 7 * * * (UTC)" in words(site.get("/dags"))
+    assert re.search(r"Goes anyway \S+ 07:00:00", words(site.get("/dags/mail")))
 
 
 def test_every_address_is_under_the_base_urls_path(site):

@@ -118,10 +118,12 @@ class Survey:
         self, marks: Iterable[AssetMark], judged: Mapping[str, Freshness]
     ) -> dict[str, AssetStanding]:
         pending = surveys.pending_asset_ids(self.tx)
+        made = surveys.made_by_latest_runs(self.tx)
         found = {}
         for mark in marks:
             verdict = judged.get(mark.uri)
-            state = _asset_state(mark, verdict, self.producers(mark.uri), mark.id in pending)
+            owing = {p.state for p in self.producers(mark.uri) if _owes(p, mark, made)}
+            state = _asset_state(mark, verdict, owing, mark.id in pending)
             found[mark.uri] = AssetStanding(mark, state, verdict)
         return found
 
@@ -182,19 +184,29 @@ def _dag_state(dag: Dag, latest: RunMark | None, working: bool, waiting: bool) -
     return "idle" if latest is None else "success"
 
 
+def _owes(producer: DagStanding, asset: AssetMark, made: set[tuple[str, int]]) -> bool:
+    """Runs overlap in a catch-up, so an event since the latest began may be an older one's."""
+    latest, event_at = producer.latest, asset.last_event_at
+    if latest is None:
+        return False
+    if event_at is None or event_at < latest.queued_at:
+        return True
+    if latest.state is RunState.SUCCESS or (producer.dag.dag_id, asset.id) in made:
+        return False
+    return latest.end_date is None or event_at < latest.end_date
+
+
 def _asset_state(
-    asset: AssetMark, verdict: Freshness | None, producers: Sequence[DagStanding], pending: bool
+    asset: AssetMark, verdict: Freshness | None, owing: set[DagState], pending: bool
 ) -> AssetState:
     if verdict is not None and verdict.state is FreshnessState.LATE:
         return "late"
-    made = asset.last_event_at
-    owing = {p.state for p in producers if p.latest and (made is None or made < p.latest.queued_at)}
     if "running" in owing:
         return "running"
     if "failed" in owing:
         return "failed"
     if pending:
         return "pending"
-    if made is None:
+    if asset.last_event_at is None:
         return "no_events"
     return "updated" if verdict is None else "fresh"

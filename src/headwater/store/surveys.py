@@ -69,6 +69,13 @@ def latest_runs(tx: Transaction) -> dict[str, RunMark]:
     }
 
 
+def made_by_latest_runs(tx: Transaction) -> set[tuple[str, int]]:
+    """(DAG id, asset id), for the latest runs that have not succeeded."""
+    query = _LATEST.with_only_columns(_R.dag_id, _E.asset_id).where(_R.state != "success")
+    query = query.join_from(dag_run, asset_event, _E.source_dag_run_id == _R.id)
+    return {(row[0], row[1]) for row in tx.execute(query.distinct())}
+
+
 def recent_runs(tx: Transaction, dag_id: str, limit: int) -> list[RunMark]:
     """Newest first."""
     rows = tx.execute(_RECENT, {"dag_id": dag_id, "limit": limit})

@@ -2,14 +2,16 @@
 
 import json
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from markupsafe import Markup, escape
 
 from headwater.model.assets import AssetPointer, ByAlias
 from headwater.model.explanations import Cause, Explanation
+from headwater.model.options import CronTime
 from headwater.model.runs import TaskInstance
 from headwater.operations.explain_chain import HARMLESS, NOT_FOLLOWED, PASSING, needs_a_person
+from headwater.rules.option_values import write_duration
 
 _TONES = {
     "good": "success fresh updated recovered consumed arrived carried sent",
@@ -87,6 +89,12 @@ def took(start: datetime | None, end: datetime | None) -> str:
     return duration((end - start).total_seconds()) if start and end else ""
 
 
+def deadline(wait_until: timedelta | CronTime) -> str:
+    if isinstance(wait_until, timedelta):
+        return f"at most {write_duration(wait_until)}"
+    return f"until {wait_until.expression} ({wait_until.zone})"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -151,6 +159,6 @@ FILTERS = {
     for each in (
         *(tone, label, moment, ago, duration, took, counted, shortened, prose),
         *(as_json, plain, bounded, instance_name, cause_tone, is_alias, as_choices),
-        *(is_cut, sure_root),
+        *(is_cut, sure_root, deadline),
     )
 }

@@ -36,7 +36,8 @@ class Canvas {
     const frame = this.svg.getBoundingClientRect();
     const { width, height } = this.svg.dataset;
     const whole = Math.min((frame.width - 2 * MARGIN) / width, (frame.height - 2 * MARGIN) / height);
-    const scale = Math.max(least, Math.min(whole, 1.1));
+    // Slightly small and whole reads better than cut off.
+    const scale = whole < least * 0.8 ? least : Math.min(whole, 1.1);
     const centred = (room, size) => Math.max(MARGIN, (room - size * scale) / 2);
     this.move(centred(frame.width, width), centred(frame.height, height), scale);
   }

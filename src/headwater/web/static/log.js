@@ -2,6 +2,8 @@
 
 const MAX_LINES = 20000;
 const TONES = [[/\b(ERROR|CRITICAL)\b|^Traceback |^[\w.]*(Error|Exception)\b/, "bad"], [/\bWARNING\b/, "late"]];
+// Tools such as dbt colour their output for a terminal.
+const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 let followed = null;
 
 function append(log, text) {
@@ -10,6 +12,7 @@ function append(log, text) {
     const last = log.lastElementChild;
     const line = last && !last.textContent.endsWith("\n") ? last : log.appendChild(document.createElement("span"));
     line.append(piece);
+    if (line.textContent.includes("\x1b")) line.textContent = line.textContent.replace(TERMINAL_CODES, "");
     line.className = TONES.find(([pattern]) => pattern.test(line.textContent.slice(0, 120)))?.[1] ?? "";
   }
   for (let extra = log.childElementCount - MAX_LINES; extra > 0; extra--) log.firstElementChild.remove();
