@@ -101,7 +101,7 @@ def _unproduced(
         return replace(about, text=f"{uri} is watched by {', '.join(watchers)}; {history}")
     if any(each.policy.external for each in own) or (last and last.source_dag_id is None):
         return replace(about, text=f"{uri} is posted from outside; {history}")
-    close = nearest(uri, scene.made_assets)
+    close = nearest(uri, scene.made_assets, cutoff=0.8)
     return replace(
         about,
         code="no_producer",

@@ -114,8 +114,8 @@ def explain_missing_date(context: Mapping[str, Any], key: str) -> str | None:
     advice = "Use `dag_run.run_after` for the time of the run"
     if context.get("triggering_asset_events"):
         advice += (
-            ", or `(triggering_asset_events.values() | first | first)"
-            ".source_dag_run.logical_date` for the producer's date"
+            ", `data_date` for the day of its data, or `(triggering_asset_events.values() | first"
+            " | first).source_dag_run.logical_date` for the producer's date"
         )
     else:
         advice += ", or trigger it with a logical date"
