@@ -44,7 +44,7 @@ class Rehearsal:
         self._listener, self._home = listener, settings.home
         self._started: Counter[str] = Counter()
         self._has_events = False
-        self._database = open_store(settings, create=True, durable=False)
+        self._database = open_store(settings, create=True, keeping="memory")
         self._scheduler = Scheduler(
             settings, self._database, executor, self._answer, self._hear, unattended=False
         )

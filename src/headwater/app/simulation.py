@@ -26,6 +26,7 @@ from headwater.rules.catching_up import last_tick_due_before
 from headwater.scheduler.loop import Scheduler
 from headwater.scheduler.outside_events import record_outside_event
 from headwater.store import dags, leases, pools
+from headwater.store.database import Keeping
 from headwater.store.nudges import Nudge, leave_nudge
 
 _TURNS_PER_INSTANT = 20_000
@@ -43,6 +44,7 @@ class Simulation:
         *,
         task_time: timedelta = timedelta(minutes=1),
         catch_up: bool = False,
+        keeping: Keeping = "unsynced",
     ) -> None:
         self.notes = [note for load in loads for d in load.dags for note in acting.not_played(d)]
         staged = [acting.for_the_stage(load) for load in loads]
@@ -51,7 +53,7 @@ class Simulation:
         with ExitStack() as stack:
             home = stack.enter_context(tempfile.TemporaryDirectory(prefix="headwater-simulate-"))
             scratch = replace(settings, home=home, db_url=f"sqlite:///{home}/headwater.db")
-            store = open_store(scratch, create=True, durable=False)
+            store = open_store(scratch, create=True, keeping=keeping)
             self.database = stack.enter_context(closing(store))
             self._scheduler = Scheduler(
                 scratch,

@@ -5,14 +5,14 @@ from pathlib import Path
 from headwater.model.errors import HeadwaterError, NotFoundError
 from headwater.model.settings import Settings
 from headwater.store.cipher import Cipher
-from headwater.store.database import Database
+from headwater.store.database import Database, Keeping
 from headwater.store.migrations import create_scratch, migrate
 
 
-def open_store(settings: Settings, create: bool = False, durable: bool = True) -> Database:
+def open_store(settings: Settings, create: bool = False, keeping: Keeping = "synced") -> Database:
     """At the current format. Raises `NotFoundError` if there is none, unless `create`."""
     cipher = Cipher(settings.secret_key, Path(settings.home, "secret.key"))
-    database = Database(settings.db_url, cipher, durable)
+    database = Database(settings.db_url, cipher, keeping)
     if database.sqlite_file and not database.sqlite_file.exists():
         if not create:
             raise NotFoundError(
@@ -20,7 +20,7 @@ def open_store(settings: Settings, create: bool = False, durable: bool = True) -
                 "DAGS`, or set HEADWATER_HOME to the home of the one that you mean."
             )
         make_folder(database.sqlite_file.parent)
-    (migrate if durable else create_scratch)(database)
+    (create_scratch if keeping == "memory" else migrate)(database)
     return database
 
 

@@ -87,7 +87,13 @@ def simulate(
     show_errors(call.out, errors, verbose=False)
     timeline = Timeline(call.out, call.local_now.tzinfo)
     played = Simulation(
-        settings, loads, start, timeline.hear, task_time=script.task_time, catch_up=catch_up
+        settings,
+        loads,
+        start,
+        timeline.hear,
+        task_time=script.task_time,
+        catch_up=catch_up,
+        keeping="memory",
     )
     # What is loaded and every line of the timeline stay, so collecting often would find little.
     gc.freeze()

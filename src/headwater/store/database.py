@@ -8,7 +8,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import sqlalchemy as sa
 
@@ -28,6 +28,9 @@ _PAST_A_LIMIT = (
     "sending query and params failed: number of parameters",
     "sending query failed: number of parameters",
 )
+
+Keeping = Literal["synced", "unsynced", "memory"]
+"""Of a SQLite store. Only a scratch one is not synced. Memory serves one transaction at a time."""
 
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
@@ -76,8 +79,7 @@ class Transaction:
 
 
 class Database:
-    def __init__(self, url: str, cipher: Cipher, durable: bool = True) -> None:
-        """A SQLite store that is not `durable` lives in memory, for one transaction at a time."""
+    def __init__(self, url: str, cipher: Cipher, keeping: Keeping = "synced") -> None:
         parsed = _parse(url)
         self.cipher = cipher
         # One connection stays out of the pool, whose bookkeeping costs more than a short turn.
@@ -87,7 +89,7 @@ class Database:
         if parsed.get_backend_name() == "sqlite":
             self.sqlite_file = Path(parsed.database or "")
             self.label = str(self.sqlite_file)
-            self.engine = _sqlite_engine(parsed, durable)
+            self.engine = _sqlite_engine(parsed, keeping)
         else:
             self.engine = _postgres_engine(parsed)
 
@@ -201,9 +203,9 @@ def _engine(url: sa.URL, **connect_args: Any) -> sa.Engine:
     )
 
 
-def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
+def _sqlite_engine(url: sa.URL, keeping: Keeping) -> sa.Engine:
     engine = _engine(
-        url if durable else url.set(database=_IN_MEMORY),
+        url.set(database=_IN_MEMORY) if keeping == "memory" else url,
         isolation_level=None,
         timeout=_WAIT_SECONDS,
     )
@@ -211,7 +213,8 @@ def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         # In WAL mode only FULL syncs each commit, and on macOS only fullfsync reaches the disk.
-        for pragma in ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
+        syncing = "FULL" if keeping == "synced" else "OFF"
+        for pragma in (f"synchronous={syncing}", "fullfsync=ON", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
