@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from headwater.model.errors import InvalidError
+from headwater.project.text import written_path
 
 _FORMS = "Use sqlite:///path/to/file.db or postgresql://user:password@host/name."
 
@@ -27,4 +28,4 @@ def normalise_database_url(text: str, base: Path) -> str:
         raise InvalidError(f"an SQLite store must be a file, which its processes share. {_FORMS}")
     if options:
         raise InvalidError(f"an SQLite URL takes no options. Remove '?{options}'.")
-    return sqlite_url((base / Path(file).expanduser()).resolve())
+    return sqlite_url(written_path(file, base).resolve())

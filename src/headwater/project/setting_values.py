@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -9,7 +10,9 @@ from urllib.parse import urlsplit
 from headwater.model.dialects import Dialect
 from headwater.model.errors import InvalidError
 from headwater.project.database_urls import normalise_database_url
+from headwater.project.text import written_path
 from headwater.rules.alerts import read_urls
+from headwater.rules.payloads import check_text
 from headwater.rules.peer_options import read_peers
 
 Reader = Callable[[object, Path], object]
@@ -26,6 +29,7 @@ _SWITCHES = {
 def _text(value: object, _base: Path) -> str:
     if not isinstance(value, str) or not value:
         raise InvalidError("it must be text, in quotes and not empty.")
+    check_text(value, "it")
     return value
 
 
@@ -36,10 +40,10 @@ def _texts(value: object, base: Path) -> tuple[str, ...]:
 
 
 def _folder(value: object, base: Path) -> str:
-    folder = (base / Path(_text(value, base)).expanduser()).resolve()
-    if folder.exists() and not folder.is_dir():
+    folder = os.path.realpath(written_path(_text(value, base), base))
+    if os.path.exists(folder) and not os.path.isdir(folder):
         raise InvalidError(f"{folder} is a file. Give a folder.")
-    return str(folder)
+    return folder
 
 
 def _database(value: object, base: Path) -> str:
@@ -62,7 +66,7 @@ def _web_address(value: object, base: Path) -> str:
 
 def _file(value: object, base: Path) -> str:
     # Links are kept: a renewed certificate is a new file behind the same link.
-    return str((base / Path(_text(value, base)).expanduser()).absolute())
+    return str(written_path(_text(value, base), base).absolute())
 
 
 def _host(value: object, base: Path) -> str:

@@ -126,6 +126,8 @@ def read_settings_file(file: Path) -> dict[str, Any]:
         table = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise InvalidError(f"{file} is not valid TOML: {error}.") from None
+    except (ValueError, RecursionError):
+        raise InvalidError(f"{file} has a number that is too long, or too deep a list.") from None
     known = [*READERS, "dags", "assets"]
     for key in table:
         if key not in known:

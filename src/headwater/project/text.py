@@ -34,3 +34,11 @@ def read_text(path: Path) -> str:
         raise NotFoundError(f"{path} does not exist.") from None
     except OSError as error:
         raise InvalidError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def written_path(text: str, base: Path) -> Path:
+    """A path as it is written in such a file: from `base`, or from a home folder."""
+    try:
+        return base / Path(text).expanduser()
+    except RuntimeError:
+        raise InvalidError(f"{text!r} begins with ~, but no such user has a home folder.") from None

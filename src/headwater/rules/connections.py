@@ -19,7 +19,7 @@ def parse_connection(conn_id: str, text: str) -> Connection:
         return connection_from_uri(conn_id, text)
     try:
         fields = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidError(f"Connection '{conn_id}' is not valid JSON: {error}.") from None
     return connection_from_fields(conn_id, fields)
 
@@ -42,10 +42,12 @@ def connection_from_fields(conn_id: str, fields: Mapping[str, Any]) -> Connectio
         texts["conn_type"] = _conn_type(texts["conn_type"])
     if extra is not None and not isinstance(extra, str):
         extra = json.dumps(extra)
+    _check_unicode(conn_id, *texts.values(), extra or "")
     return Connection(conn_id, port=_port(conn_id, port), extra=extra or None, **texts)
 
 
 def connection_from_uri(conn_id: str, uri: str) -> Connection:
+    _check_unicode(conn_id, uri)
     scheme, separator, rest = uri.partition("://")
     if not separator:
         raise InvalidError(
@@ -75,6 +77,13 @@ def connection_from_uri(conn_id: str, uri: str) -> Connection:
     )
 
 
+def _check_unicode(conn_id: str, *texts: str) -> None:
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError:
+        raise InvalidError(f"Connection '{conn_id}' is not valid Unicode. Use UTF-8.") from None
+
+
 def _split_protocol(rest: str) -> tuple[str, str]:
     """A host may carry a protocol of its own: `http://https://example.com`."""
     protocol, separator, remainder = rest.partition("://")
@@ -95,19 +104,20 @@ def _conn_type(scheme: str) -> str:
 def _port(conn_id: str, value: object) -> int | None:
     if value is None or value == "":
         return None
-    if not str(value).isdecimal() or int(str(value)) > 65535:
+    digits = str(value)
+    if not digits.isdecimal() or len(digits) > 20 or int(digits) > 65535:
         raise InvalidError(
             f"The port of connection '{conn_id}' is not a number up to 65535. "
             "In a URI, percent-encode special characters in the password."
         )
-    return int(str(value))
+    return int(digits)
 
 
 def _extra(query: str) -> str | None:
     if not query:
         return None
     pairs = dict(parse_qsl(query, keep_blank_values=True))
-    return pairs[_WHOLE_EXTRA] if _WHOLE_EXTRA in pairs else json.dumps(pairs)
+    return (pairs[_WHOLE_EXTRA] or None) if _WHOLE_EXTRA in pairs else json.dumps(pairs)
 
 
 def connection_uri(connection: Connection) -> str:

@@ -3,6 +3,7 @@
 import calendar
 import re
 from datetime import date, datetime, time, timedelta
+from functools import partial
 
 from dateutil import parser
 
@@ -27,7 +28,7 @@ def read_moment(text: str, now: datetime) -> datetime:
     try:
         value = _parse(text)
         return utc(value if value.tzinfo else value.replace(tzinfo=now.tzinfo))
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         raise InvalidError(f"{text!r} is not a date. {_FIX}") from None
 
 
@@ -39,7 +40,7 @@ def read_day(text: str, today: date | None = None) -> date:
     try:
         if len(text) <= _LONGEST_DAY_CHARS:
             return _parse(text).date()
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         pass
     raise InvalidError(f"{text!r:.80} is not a date. Write it like 2024-03-01.")
 
@@ -50,7 +51,9 @@ def _parse(text: str) -> datetime:
     except ValueError:
         _refuse_if_ambiguous(text)
     # A part that the text lacks is taken from the default, so two defaults then disagree.
-    first, second = (parser.parse(text, default=datetime(2000 + n, n, n)) for n in (1, 3))
+    defaults = (datetime(2001, 1, 1), datetime(2003, 3, 3))
+    zones = partial(_offset_seconds, text)
+    first, second = (parser.parse(text, default=each, tzinfos=zones) for each in defaults)
     if first != second or f"{first.year}" not in text:
         raise InvalidError(f"{text!r} needs a four-digit year, a month and a day. {_FIX}")
     if (ordered := re.match(r"\d{4}\D(\d{1,2})\D", text)) and int(ordered[1]) != first.month:
@@ -68,4 +71,15 @@ def _refuse_if_ambiguous(text: str) -> None:
             )
     for zone in _NAMED_ZONE.findall(text):
         if zone not in _MONTHS:
-            raise InvalidError(f"In {text!r} the time zone could mean several offsets. {_FIX}")
+            raise _unclear_zone(text)
+
+
+def _offset_seconds(text: str, name: str | None, offset: int | None) -> int | None:
+    """dateutil would drop a zone's name that it does not know."""
+    if name and offset is None:
+        raise _unclear_zone(text)
+    return offset
+
+
+def _unclear_zone(text: str) -> InvalidError:
+    return InvalidError(f"In {text!r} the time zone could mean several offsets. {_FIX}")

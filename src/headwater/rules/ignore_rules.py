@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 IGNORE_FILE = ".airflowignore"
 
+_NOT_A_PATTERN = (re.error, ValueError, OverflowError, RecursionError)
 _COMMENT = re.compile(r"\s*#.*")
 _ONLY_IN_GLOBS = re.compile(r"^[!/*]|(?<![.\])])\*|/$")
 _ONLY_IN_REGEXPS = re.compile(r"[\\^$|(+{]|.\.\*.|^\.\*.")
@@ -79,7 +80,7 @@ def _regexp(line: str, *, airflow_2_only: bool) -> IgnoreRule | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return IgnoreRule(re.compile(line), airflow_2_only=airflow_2_only)
-    except re.error:
+    except _NOT_A_PATTERN:
         return None
 
 
@@ -87,8 +88,9 @@ def _glob(line: str, folder: str) -> IgnoreRule | None:
     import pathspec
 
     try:
-        patterns = pathspec.GitIgnoreSpec.from_lines([line]).patterns
-    except (ValueError, re.error):
+        with warnings.catch_warnings(action="ignore"):
+            patterns = pathspec.GitIgnoreSpec.from_lines([line]).patterns
+    except _NOT_A_PATTERN:
         return None
     for pattern in patterns:
         regex = getattr(pattern, "regex", None)

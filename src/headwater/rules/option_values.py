@@ -80,7 +80,8 @@ def write_duration(length: timedelta) -> str:
     for unit in ("d", "h", "m"):
         count, rest = divmod(rest, _LENGTHS[unit])
         text += f"{count}{unit}" if count else ""
-    return text + f"{rest.total_seconds():g}s" if rest or not length else text
+    seconds = f"{rest.total_seconds():.6f}".rstrip("0").removesuffix(".")
+    return f"{text}{seconds}s" if rest or not length else text
 
 
 def plain_cron(expression: str) -> str:

@@ -72,16 +72,21 @@ class _Loader(yaml.SafeLoader):
     """Keeps as text what YAML would rewrite: dates, and numbers such as 007, 1.10 and 12:30."""
 
     def text(self, node: yaml.ScalarNode) -> str:
-        return str(node.value)
+        return str(self.construct_scalar(node))
 
     def number(self, node: yaml.ScalarNode) -> object:
         try:
-            number = json.loads(node.value)
+            number = json.loads(self.text(node))
         except ValueError:
             return node.value
         return number if json.dumps(number) == node.value else node.value
 
+    def switch(self, node: yaml.ScalarNode) -> object:
+        return self.bool_values.get(self.text(node).lower(), node.value)
+
     def mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
+        if not isinstance(node, yaml.MappingNode):
+            raise InvalidError(f"line {node.start_mark.line + 1} is not the mapping that it says.")
         if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
             raise InvalidError(f"line {node.start_mark.line + 1} has a key that is not text.")
         _unique((key.value, repr(value)) for key, value in node.value if key.value != "<<")
@@ -91,7 +96,9 @@ class _Loader(yaml.SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.number)
-_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.mapping)
+_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.switch)
+for _tag in ("map", "set"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.mapping)
 for _tag in ("timestamp", "binary", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
 
