@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Headwater starts many interpreters, and each would compile the whole package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint bench compat
+.PHONY: help demo test lint bench compat fuzz
 
 help:
 	@echo "make demo     install into .venv, and play the example through the scheduler"
@@ -12,6 +12,7 @@ help:
 	@echo "make lint     check style, types and the layers' imports"
 	@echo "make bench    run the benchmarks   (ARGS=line chooses one)"
 	@echo "make compat   compare with real Airflow on its example DAGs, and try the providers"
+	@echo "make fuzz     feed the parsers damaged input, guided by coverage"
 
 demo: .venv/.installed
 	@$(BIN)/python examples/shop/demo.py
@@ -30,6 +31,10 @@ bench: .venv/.installed
 
 compat: .venv/.installed-dev
 	$(BIN)/python -m tools.compat $(ARGS)
+
+fuzz: .venv/.installed-dev
+	$(BIN)/python -m pip install --quiet atheris
+	$(BIN)/python -m tools.fuzz $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Headwater needs Python 3.11 or newer. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)")'

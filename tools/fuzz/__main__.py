@@ -8,8 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-_PARSING_MODULES = ["headwater"]
-
 
 def main() -> int:
     command = argparse.ArgumentParser(prog="make fuzz", description=__doc__)
@@ -47,7 +45,11 @@ def _try(name: str, examples: tuple[str, ...], runs: int, seed: int) -> bool:
     if done.returncode == 0 and finished:
         print(f"{name:<14} held for {int(finished[1]):,} inputs", flush=True)
         return True
-    report = [line for line in done.stdout.splitlines() if not re.match(r"#\d|INFO:", line)]
+    report = [
+        line
+        for line in done.stdout.splitlines()
+        if not re.match(r"#\d|INFO:|WARNING: Failed to find", line)
+    ]
     print(f"{name:<14} BROKE", *report[-40:], sep="\n", flush=True)
     return False
 
@@ -55,7 +57,7 @@ def _try(name: str, examples: tuple[str, ...], runs: int, seed: int) -> bool:
 def _fuzz(name: str, corpus: str, runs: int, seed: int) -> None:
     import atheris
 
-    with atheris.instrument_imports(include=_PARSING_MODULES):
+    with atheris.instrument_imports(include=["headwater"]):
         from tools.fuzz.parsers import PARSERS
 
     options = [f"-runs={runs}", f"-seed={seed}", "-max_len=400", "-timeout=20"]
