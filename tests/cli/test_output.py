@@ -35,8 +35,20 @@ def test_help_imports_nothing_heavy():
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_the_list_of_commands_imports_none_of_them():
+    program = (
+        "import sys; from headwater.cli.main import main\n"
+        "main(['--help'], standalone_mode=False)\n"
+        "sys.exit(' '.join(m for m in sys.modules if m.startswith(('headwater.cli.', 'msgspec'))))"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.stderr.split() == ["headwater.cli.main"]
+    assert all(f"\n  {name} " in result.stdout for name in main.commands)
+
+
 def test_every_command_has_help_and_json():
     for name, entry in main.commands.items():
+        assert entry.name == name
         for command in getattr(entry, "commands", {name: entry}).values():
             flags = {flag for parameter in command.params for flag in parameter.opts}
             assert command.help
