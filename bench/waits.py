@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
-from bench.figures import Figure, scaled
-from bench.project import Project
+from bench.figures import Figure
+from bench.trial import Trial
 
 RUNS, TASKS = 50, 100
 DAG = """
@@ -27,13 +26,11 @@ with DAG(
 """
 
 
-def measure_waits(
-    folder: Path, scale: float, definitions: str, *, stamped: bool = False
-) -> Iterator[Figure]:
+def measure_waits(trial: Trial, definitions: str, *, stamped: bool = False) -> Iterator[Figure]:
     """`definitions` gives `wait(task_id, number)`. If `stamped`, each wait stamps as it begins."""
-    runs = scaled(RUNS, scale)
+    runs = trial.size(RUNS)
     count = runs * TASKS
-    project = Project(folder)
+    project = trial.project()
     project.write("waiting.py", DAG.format(definitions=definitions, runs=runs, tasks=TASKS))
     with project.up():
         project.wait_until_quiet()
@@ -46,7 +43,7 @@ def measure_waits(
             project.wait_for(lambda: len(project.stamps()) >= count, "every trigger to start")
         project.wait_until_quiet()
         waiting = project.memory_mb()
-    yield Figure("idle", f"{sum(idle):.1f} MB in {len(idle)} processes")
-    yield Figure(f"with {count:,} waits", f"{sum(waiting):.1f} MB in {len(waiting)} processes")
-    yield Figure("memory added", f"{sum(waiting) - sum(idle):.1f} MB")
-    yield Figure("until all were waiting", f"{took:.1f} s")
+    yield Figure("idle", sum(idle), "MB", note=f"{len(idle)} processes")
+    yield Figure(f"with {count:,} waits", sum(waiting), "MB", note=f"{len(waiting)} processes")
+    yield Figure("memory added", sum(waiting) - sum(idle), "MB")
+    yield Figure("until all were waiting", took, "s")

@@ -1,11 +1,12 @@
 """ExternalTaskSensors in poke mode, each waiting for another run of another DAG."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from bench.figures import Figure
+from bench.trial import SQLITE, Trial
 from bench.waits import measure_waits
 
+SYSTEMS = (SQLITE,)
 DEFINITIONS = """
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
@@ -23,5 +24,5 @@ def wait(task_id, number):
 """
 
 
-def measure(folder: Path, scale: float) -> Iterator[Figure]:
-    return measure_waits(folder, scale, DEFINITIONS)
+def measure(trial: Trial) -> Iterator[Figure]:
+    return measure_waits(trial, DEFINITIONS)

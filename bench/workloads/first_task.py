@@ -1,37 +1,29 @@
-"""From starting `headwater up` on an empty home to the first line of its first task."""
+"""From the first command on an empty home and database to the first line of the first task."""
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
-from bench.figures import Figure, scaled, timing
+from bench.dag_files import PRELUDE
+from bench.figures import Figure, Target, timing
 from bench.project import Project
+from bench.trial import EVERY_SYSTEM, Trial
 
+SYSTEMS = EVERY_SYSTEM
 ROUNDS = 7
 DAG = """
-import datetime, os, time
-from airflow.providers.standard.operators.python import PythonOperator
-from airflow.sdk import DAG
-
-def stamp():
-    began = time.time()
-    with open(os.environ["STAMPS"], "a") as stamps:
-        stamps.write(f"{began}\\n")
-
-with DAG("first", schedule="@once", start_date=datetime.datetime(2024, 1, 1)):
-    PythonOperator(task_id="stamp", python_callable=stamp)
+with dag("first", "@once"):
+    stamping("first")
 """
 
 
-def measure(folder: Path, scale: float) -> Iterator[Figure]:
-    rounds = [_start_seconds(folder / str(number)) for number in range(scaled(ROUNDS, scale))]
-    yield timing("empty home to first task", rounds)
+def measure(trial: Trial) -> Iterator[Figure]:
+    rounds = [_start_seconds(trial.project()) for _ in range(trial.rounds(ROUNDS))]
+    yield timing("empty home to first task", rounds, Target(2), unit="s")
 
 
-def _start_seconds(folder: Path) -> float:
-    project = Project(folder)
-    project.write("first.py", DAG)
+def _start_seconds(project: Project) -> float:
+    project.write("first.py", PRELUDE + DAG)
     began = time.time()
-    with project.up("--unpause"):
-        project.wait_for(lambda: bool(project.stamps()), "the first task")
-    return float(project.stamps()[0][0]) - began
+    with project.running():
+        project.wait_for(lambda: project.count_stamps() > 0, "the first task")
+        return project.take_spans()[0].began - began

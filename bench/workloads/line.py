@@ -1,42 +1,43 @@
-"""A line of 20 DAGs, each in its own file and woken by the one before, on SQLite."""
+"""A line of 20 DAGs, each in its own file and woken by the one before."""
 
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 
-from bench.figures import Figure, scaled, timing
+from bench.dag_files import PRELUDE
+from bench.figures import Figure, Target, timing
 from bench.project import Project
+from bench.trial import EVERY_SYSTEM, SQLITE, Trial
 
+SYSTEMS = EVERY_SYSTEM
+HAND_OFF = "hand-off: one task's end to the next one's start"
 LENGTH, LAPS = 20, 15
 DAG = """
-import os, time
-from airflow.providers.standard.operators.python import PythonOperator
-from airflow.sdk import DAG, Asset
-
-def stamp():
-    began = time.time()
-    with open(os.environ["STAMPS"], "a") as stamps:
-        stamps.write(f"{{began}} {{time.time()}}\\n")
-
-with DAG("link_{number}", schedule=[Asset("bench://line/{number}")]):
-    PythonOperator(task_id="stamp", python_callable=stamp, outlets=[Asset("bench://line/{next}")])
+with dag("link_{number}", {schedule}):
+    stamping("link", outlets=[Asset("bench://line/{number}")])
 """
 
 
-def measure(folder: Path, scale: float) -> Iterator[Figure]:
-    project = Project(folder)
-    for number in range(LENGTH):
-        project.write(f"link_{number}.py", DAG.format(number=number, next=number + 1))
-    with project.up("--unpause"):
+def measure(trial: Trial) -> Iterator[Figure]:
+    project, length = trial.project(), trial.size(LENGTH, least=3)
+    write_line(project, length)
+    with project.running():
         project.wait_until_quiet()
-        laps = [_lap(project) for _ in range(scaled(LAPS, scale))]
-    yield timing("one task's end to the next one's start", [gap for lap in laps for gap in lap])
-    yield timing("of those, the first lap", laps[0])
+        laps = [lap(project, length) for _ in range(trial.rounds(LAPS))]
+    floors = Target(3 if trial.system == SQLITE else 5, "floor")
+    gaps = [gap for each in laps for gap in each]
+    yield timing(HAND_OFF, gaps, floors, Target(50, "airflow"), Target(40, "p99"))
+    if len(laps) > 1:
+        yield timing("of those, the first lap", laps[0])
 
 
-def _lap(project: Project) -> list[float]:
-    before = len(project.stamps())
-    project.command("events", "post", "bench://line/0")
-    project.wait_for(lambda: len(project.stamps()) >= before + LENGTH, "the end of the line")
-    stamps = project.stamps()[before:]
-    return [float(began) - float(ended) for (_, ended), (began, _) in pairwise(stamps)]
+def write_line(project: Project, length: int) -> None:
+    for number in range(length):
+        schedule = f'[Asset("bench://line/{number - 1}")]' if number else None
+        project.write(f"link_{number}.py", PRELUDE + DAG.format(number=number, schedule=schedule))
+
+
+def lap(project: Project, length: int) -> list[float]:
+    """The seconds of each hand-off."""
+    project.trigger("link_0")
+    project.wait_for(lambda: project.count_stamps() >= length, "the end of the line")
+    return [after.began - before.ended for before, after in pairwise(project.take_spans())]

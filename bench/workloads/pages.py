@@ -9,14 +9,15 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
 from fastapi import FastAPI
 
 from bench import history
-from bench.figures import Figure, scaled
+from bench.figures import Figure, Target
+from bench.project import WorkloadError
+from bench.trial import SQLITE, Trial
 from headwater.api.route_roles import route_roles
 from headwater.app.server import application_for, server_config
 from headwater.app.stores import open_store
@@ -24,12 +25,13 @@ from headwater.model.access import Caller, Role
 from headwater.model.settings import RunnerSettings, Settings
 from headwater.operations.tokens import create_token
 
+SYSTEMS = (SQLITE,)
 DAGS, ROUNDS, LIMIT_MS = 1000, 5, 200
 _ENDLESS = re.compile(r"/live$|/stream$|/wait$")
 
 
-def measure(folder: Path, scale: float) -> Iterator[Figure]:
-    count = max(scaled(DAGS, scale), 30)
+def measure(trial: Trial) -> Iterator[Figure]:
+    count, folder = trial.size(DAGS, least=30), trial.folder
     runner = RunnerSettings(str(folder), str(folder))
     settings = Settings(str(folder), f"sqlite:///{folder}/headwater.db", runner)
     with closing(open_store(settings, create=True)) as database:
@@ -47,8 +49,8 @@ def time_all(app: FastAPI, settings: Settings, secret: str, count: int) -> Itera
         for path in _paths(app, count):
             first_ms, _, status = _get(connection, path, secret)
             if status >= 500:
-                yield Figure(path, f"FAILED with {status}")
-            elif status != 200:
+                raise WorkloadError(f"{path} answered {status}.")
+            if status != 200:
                 untimed += 1
             else:
                 samples = [_get(connection, path, secret) for _ in range(ROUNDS)]
@@ -56,14 +58,11 @@ def time_all(app: FastAPI, settings: Settings, secret: str, count: int) -> Itera
                 # A trace is neither a page nor a list: its time goes by the cascade's size.
                 if not path.endswith("/trace"):
                     medians[path] = wall
-                yield Figure(
-                    path, f"median {wall:4.0f} ms   CPU {cpu:4.0f}   first {first_ms:4.0f}"
-                )
+                print(f"    {path:<60} {wall:4.0f} ms   CPU {cpu:4.0f}   first {first_ms:4.0f}")
     slowest = max(medians, key=medians.get)
-    over = sum(median > LIMIT_MS for median in medians.values())
-    yield Figure("not timed, for want of their object", f"{untimed} routes")
-    yield Figure("slowest", f"{medians[slowest]:.0f} ms: {slowest}")
-    yield Figure(f"over {LIMIT_MS} ms", f"{over} of {len(medians)}")
+    note = f"{slowest}; {untimed} routes lack their object"
+    yield Figure("the median request", statistics.median(medians.values()), "ms")
+    yield Figure("the slowest", medians[slowest], "ms", targets=(Target(LIMIT_MS),), note=note)
 
 
 def _paths(app: FastAPI, count: int) -> Iterator[str]:

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
-from bench.figures import Figure, scaled, timing
-from bench.project import Project
+from bench.figures import Figure, timing
+from bench.trial import SQLITE, Trial
 
+SYSTEMS = (SQLITE,)
 DAGS, DAYS, ROUNDS = 100, 30, 3
 DAG = """
 from datetime import datetime
@@ -19,16 +19,16 @@ with DAG("daily_{number}", schedule={schedule}, start_date=datetime(2024, 1, 1))
 """
 
 
-def measure(folder: Path, scale: float) -> Iterator[Figure]:
+def measure(trial: Trial) -> Iterator[Figure]:
     """In lines of four: a clock, at an hour of its own, and three DAGs that follow by asset."""
-    project = Project(folder)
-    for number in range(DAGS):
+    project, count = trial.project(), trial.size(DAGS)
+    for number in range(count):
         follows = f'[Asset("bench://daily/{number - 1}")]'
         schedule = follows if number % 4 else f'"0 {number // 4 % 24} * * *"'
         project.write(f"daily_{number}.py", DAG.format(number=number, schedule=schedule))
     seconds = []
-    for _ in range(scaled(ROUNDS, scale)):
+    for _ in range(trial.rounds(ROUNDS)):
         began = time.perf_counter()
-        project.command("simulate", str(folder / "dags"), "--from", "2030-01-01", f"--for={DAYS}d")
+        project.command("simulate", str(project.dags), "--from", "2030-01-01", f"--for={DAYS}d")
         seconds.append(time.perf_counter() - began)
-    yield timing(f"{DAGS * DAYS:,} runs, one file for each DAG", seconds)
+    yield timing(f"{count * DAYS:,} runs, one file for each DAG", seconds, unit="s")

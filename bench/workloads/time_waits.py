@@ -1,11 +1,12 @@
 """Deferred sensors, each waiting for a moment far ahead."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from bench.figures import Figure
+from bench.trial import SQLITE, Trial
 from bench.waits import measure_waits
 
+SYSTEMS = (SQLITE,)
 DEFINITIONS = """
 from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
 
@@ -15,5 +16,5 @@ def wait(task_id, number):
 """
 
 
-def measure(folder: Path, scale: float) -> Iterator[Figure]:
-    return measure_waits(folder, scale, DEFINITIONS)
+def measure(trial: Trial) -> Iterator[Figure]:
+    return measure_waits(trial, DEFINITIONS)

@@ -1,11 +1,12 @@
 """Deferred tasks, each with a trigger of its author's own running in the trigger process."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from bench.figures import Figure
+from bench.trial import SQLITE, Trial
 from bench.waits import measure_waits
 
+SYSTEMS = (SQLITE,)
 DEFINITIONS = """
 import asyncio, os
 from airflow.sdk import BaseOperator
@@ -37,5 +38,5 @@ def wait(task_id, number):
 """
 
 
-def measure(folder: Path, scale: float) -> Iterator[Figure]:
-    return measure_waits(folder, scale, DEFINITIONS, stamped=True)
+def measure(trial: Trial) -> Iterator[Figure]:
+    return measure_waits(trial, DEFINITIONS, stamped=True)
