@@ -5,6 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from headwater.operations.log_pages import AttemptLog, read_page
+from headwater.operations.log_sources import Log
 from tests.support.shop import LOG, ORDERS, RATES, RUN_ID, ask, get, listed, shop
 
 RUN = f"/dags/load/dagRuns/{RUN_ID}"
@@ -183,10 +184,10 @@ def test_a_log_in_each_form(api):
     assert log("v2", "*/*", "2").status_code == 404
 
 
-def test_pages_of_a_log_split_no_character_and_lose_none(tmp_path):
+def test_pages_of_a_log_split_no_character_and_lose_none(database, tmp_path):
     text = "short\n" + "é" * 20 + "\nend"
     (path := tmp_path / "log").write_text(text, encoding="utf-8")
-    log = AttemptLog(str(path), path.stat().st_size, is_over=True)
+    log = AttemptLog(Log(database, str(path)), path.stat().st_size, is_over=True)
     pages = [read_page(log, 0, 9)]
     while not pages[-1].is_last:
         pages.append(read_page(log, pages[-1].next_offset, 9))

@@ -1,8 +1,11 @@
 """`headwater tasks logs`."""
 
+from __future__ import annotations
+
 import codecs
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +17,9 @@ from headwater.model.errors import NotFoundError
 from headwater.model.logs import task_log
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import FINISHED
+
+if TYPE_CHECKING:
+    from headwater.store.database import Database
 
 _POLL_SECONDS = 0.2
 _CHUNK_BYTES = 1 << 20
@@ -51,11 +57,18 @@ def logs(
             with database.read() as tx:
                 return require_instance(tx, found, task_id, **which)
 
-        home = call.settings.home
+        def reader_of(number: int | None) -> _Reader:
+            return _Reader(database, task_log(call.settings.home, found, current(), number))
+
         if follow:
-            pieces = _follow(call, found, current, try_number)
+            pieces = _follow(call, reader_of, current, try_number)
         else:
-            pieces = _Log(_existing_log(home, found, current(), try_number)).more()
+            reader, instance = reader_of(try_number), current()
+            if instance.state in FINISHED:
+                _await_last_lines(call, reader, instance)
+            if not reader.log.exists():
+                raise _missing(reader.log.path, found, instance, try_number)
+            pieces = reader.more()
         if call.out.for_programs:
             text = "".join(pieces)
             row = instance_row(found, current())
@@ -65,54 +78,63 @@ def logs(
                 call.out.show(Text(piece))
 
 
-class _Log:
-    """A file that may not exist yet, and may grow."""
+class _Reader:
+    """Keeps its place in a log."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, database: Database, path: str) -> None:
+        from headwater.operations.log_sources import Log
+
+        self.log = Log(database, path)
         self._offset = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def more(self) -> Iterator[str]:
-        if not self._path.exists():
-            return
-        with self._path.open("rb") as file:
-            file.seek(self._offset)
-            while data := file.read(_CHUNK_BYTES):
-                self._offset += len(data)
-                yield self._decoder.decode(data)
+        from headwater.operations.log_sources import gap_notice
+
+        while (stretch := self.log.read(self._offset, _CHUNK_BYTES)).data:
+            self._offset += stretch.left_out + len(stretch.data)
+            yield gap_notice(stretch.left_out) + self._decoder.decode(stretch.data)
 
 
-def _existing_log(home: str, run: Run, instance: TaskInstance, try_number: int | None) -> Path:
-    path = Path(task_log(home, run, instance, try_number))
-    if path.exists():
-        return path
+def _missing(path: str, run: Run, instance: TaskInstance, try_number: int | None) -> NotFoundError:
     if try_number and try_number > instance.try_number:
         cause = f"its last try is {instance.try_number}"
     elif instance.try_number == 0:
         cause = f"it has not run, and its state is {instance.state}"
     else:
-        cause = f"it needed no process, or {path} was deleted"
-    raise NotFoundError(
+        cause = f"it needed no process, or {path} was deleted or is on another machine"
+    return NotFoundError(
         f"Task {instance.task_id!r} has no such log in run {run.run_id!r}: {cause}."
     )
 
 
+def _await_last_lines(call: Invocation, reader: _Reader, instance: TaskInstance) -> None:
+    from headwater.operations.log_tails import lag_seconds
+
+    ended = instance.end_date or instance.start_date
+    if seconds := lag_seconds(reader.log, ended, datetime.now(UTC)):
+        call.pause(seconds)
+
+
 def _follow(
-    call: Invocation, run: Run, current: Callable[[], TaskInstance], first_try: int | None
+    call: Invocation,
+    reader_of: Callable[[int], _Reader],
+    current: Callable[[], TaskInstance],
+    first_try: int | None,
 ) -> Iterator[str]:
     """Goes on through retries."""
-    home, instance = call.settings.home, current()
-    number = first_try or max(instance.try_number, 1)
-    log = _Log(Path(task_log(home, run, instance, number)))
+    number = first_try or max(current().try_number, 1)
+    reader = reader_of(number)
     while True:
         # The state is read first, so that what was written before the end is not missed.
         instance = current()
-        yield from log.more()
-        if number < instance.try_number:
-            number += 1
-            log = _Log(Path(task_log(home, run, instance, number)))
-        elif instance.state in FINISHED:
-            return
-        else:
+        yield from reader.more()
+        if number >= instance.try_number and instance.state not in FINISHED:
             call.pause(_POLL_SECONDS)
+            continue
+        _await_last_lines(call, reader, instance)
+        yield from reader.more()
+        if number >= instance.try_number:
+            return
+        number += 1
+        reader = reader_of(number)

@@ -5,7 +5,20 @@ from urllib.parse import quote
 
 from headwater.model.runs import Run, TaskInstance
 
+KEPT_START_BYTES = 2 * 1024 * 1024
+KEPT_END_BYTES = 6 * 1024 * 1024
+"""Of a longer log the store keeps this much of the start and of the end."""
+
 _MAX_NAME_BYTES = 200
+
+
+def log_name(path: str) -> str:
+    """What the store calls the log at `path`. It is the same under every home."""
+    return path.rpartition("/logs/")[2]
+
+
+def log_path(home: str, name: str) -> str:
+    return f"{home}/logs/{name}"
 
 
 def _folder(label: str, name: str) -> str:
@@ -15,12 +28,12 @@ def _folder(label: str, name: str) -> str:
     return f"{label}={quoted}"
 
 
-def _run_folder(home: str, run: Run) -> str:
+def run_folder(home: str, run: Run) -> str:
     return f"{home}/logs/{_folder('dag_id', run.dag_id)}/{_folder('run_id', run.run_id)}"
 
 
 def task_log(home: str, run: Run, instance: TaskInstance, try_number: int | None = None) -> str:
-    parts = [_run_folder(home, run), _folder("task_id", instance.task_id)]
+    parts = [run_folder(home, run), _folder("task_id", instance.task_id)]
     if instance.iteration:
         parts.append(f"iteration={instance.iteration}")
     if instance.map_index >= 0:
@@ -29,7 +42,7 @@ def task_log(home: str, run: Run, instance: TaskInstance, try_number: int | None
 
 
 def callback_log(home: str, run: Run) -> str:
-    return f"{_run_folder(home, run)}/callbacks.log"
+    return f"{run_folder(home, run)}/callbacks.log"
 
 
 def alert_log(home: str, uri: str) -> str:

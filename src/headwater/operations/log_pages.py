@@ -2,19 +2,21 @@
 
 import codecs
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 from headwater.model.errors import NotFoundError
 from headwater.model.logs import task_log
 from headwater.model.runs import Run, TaskInstance
-from headwater.operations.log_tails import attempt_is_over, log_size
-from headwater.store.database import Transaction
+from headwater.operations.log_sources import Log, gap_notice
+from headwater.operations.log_tails import attempt_is_over, lag_seconds
+from headwater.store.database import Database
 
 PAGE_BYTES = 4 * 1024 * 1024
 
 
 class AttemptLog(NamedTuple):
-    path: str
+    source: Log
     size: int
     is_over: bool
 
@@ -27,7 +29,7 @@ class LogPage(NamedTuple):
 
 
 def find_log(
-    tx: Transaction, home: str, run: Run, instance: TaskInstance, try_number: int
+    database: Database, home: str, run: Run, instance: TaskInstance, try_number: int, now: datetime
 ) -> AttemptLog:
     """Try 0 is the latest. The log of the try that is about to begin is empty."""
     wanted = try_number or max(instance.try_number, 1)
@@ -36,23 +38,26 @@ def find_log(
             f"Task {instance.task_id!r} has no try {wanted}. Its latest is {instance.try_number}."
         )
     # Asked first, so that no line can be written between the measuring and the end.
-    is_over = attempt_is_over(tx, run, instance, wanted)
-    path = task_log(home, run, instance, wanted)
-    return AttemptLog(path, log_size(path), is_over)
+    with database.read() as tx:
+        is_over = attempt_is_over(tx, run, instance, wanted)
+    log = Log(database, task_log(home, run, instance, wanted))
+    is_over = is_over and not lag_seconds(log, instance.end_date or instance.start_date, now)
+    return AttemptLog(log, log.size(), is_over)
 
 
 def read_page(log: AttemptLog, offset: int, max_bytes: int = PAGE_BYTES) -> LogPage:
     """It ends with a whole line, unless one line is longer than a page or the log ends first."""
     if offset >= log.size:
         return LogPage("", offset, log.is_over)
-    with open(log.path, "rb") as file:
-        file.seek(offset)
-        data = file.read(min(max_bytes, log.size - offset))
-    if offset + len(data) < log.size:
+    left_out, data = log.source.read(offset, min(max_bytes, log.size - offset))
+    offset += left_out
+    is_cut = len(data) == max_bytes
+    if is_cut and offset + len(data) < log.size:
         data = data[: data.rfind(b"\n") + 1] or data
     is_last = log.is_over and offset + len(data) >= log.size
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    text = decoder.decode(data, final=is_last)
+    before_a_gap = not is_cut and offset + len(data) < log.size
+    text = gap_notice(left_out) + decoder.decode(data, final=is_last or before_a_gap)
     return LogPage(text, offset + len(data) - len(decoder.getstate()[0]), is_last)
 
 

@@ -518,3 +518,23 @@ stored_state = Table(
     _required("value", Text),
     Column("expires_at", Moment),
 )
+
+# `name` is the log's path under a home's `logs`. `sources` says how much of each file has come.
+log = Table(
+    "log",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("size", sa.BigInteger),
+    _required("sources", Encoded(dict[str, int])),
+    _required("written_at", Moment),
+)
+
+log_piece = Table(
+    "log_piece",
+    metadata,
+    Column("name", Text, ForeignKey("log.name", ondelete="CASCADE"), primary_key=True),
+    Column("position", sa.BigInteger, primary_key=True, autoincrement=False),
+    _required("source", Text),
+    _required("source_offset", sa.BigInteger),
+    _required("data", sa.LargeBinary),
+)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
@@ -44,7 +45,7 @@ def get_log(
     with database.read() as tx:
         run = run_with_id(tx, dag_id, dag_run_id)
         instance = instance_with_index(tx, run, task_id, map_index)
-        log = find_log(tx, settings.home, run, instance, try_number)
+    log = find_log(database, settings.home, run, instance, try_number, datetime.now(UTC))
     offset = int(token or 0)
     if _NDJSON in request.headers.get("accept", ""):
         return _stream(log, map(_as_ndjson, read_pages(log, offset)), _NDJSON)

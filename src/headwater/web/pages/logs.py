@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Iterator
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Response
@@ -14,7 +15,8 @@ from headwater.api.access import viewer
 from headwater.model.errors import NotFoundError
 from headwater.model.logs import task_log
 from headwater.model.runs import Run, TaskInstance
-from headwater.operations.log_tails import attempt_is_over, log_size, read_on
+from headwater.operations.log_sources import Log, gap_notice
+from headwater.operations.log_tails import attempt_is_over, lag_seconds, read_on
 from headwater.store import tasks
 from headwater.web.live import KEEP_ALIVE, KEEP_ALIVE_SECONDS, LOOK_SECONDS, event_stream
 from headwater.web.pages.runs import named_run
@@ -40,11 +42,17 @@ class Attempt:
     ) -> None:
         self._database, self._try_number = visit.database, try_number
         self._run, self._instance = _find(visit, dag_id, run_id, task, instance)
-        self.path = task_log(visit.site.settings.home, self._run, self._instance, try_number)
+        path = task_log(visit.site.settings.home, self._run, self._instance, try_number)
+        self.log = Log(visit.database, path)
 
     def is_over(self) -> bool:
         with self._database.read() as tx:
-            return attempt_is_over(tx, self._run, self._instance, self._try_number)
+            if not attempt_is_over(tx, self._run, self._instance, self._try_number):
+                return False
+            siblings = tasks.list_instances(tx, self._run.id, [self._instance.task_id])
+        found = (each for each in siblings if each.id == self._instance.id)
+        ended = next((each.end_date or each.start_date for each in found), None)
+        return not lag_seconds(self.log, ended, datetime.now(UTC))
 
 
 def _find(
@@ -77,7 +85,7 @@ async def _follow(visit: Visit, attempt: Attempt, offset: int) -> AsyncIterator[
         if time.monotonic() >= ask_at:
             is_over = await run_in_threadpool(attempt.is_over)
             ask_at = time.monotonic() + _ASK_SECONDS
-        piece = await run_in_threadpool(read_on, attempt.path, offset)
+        piece = await run_in_threadpool(read_on, attempt.log, offset)
         offset = piece.next_offset
         if piece.text:
             yield f"id: {offset}\ndata: {json.dumps(piece.text)}\n\n"
@@ -92,14 +100,18 @@ async def _follow(visit: Visit, attempt: Attempt, offset: int) -> AsyncIterator[
 
 @router.get("/dags/{dag_id}/runs/{run_id}/log")
 def log_file(attempt: Annotated[Attempt, Depends()]) -> Response:
-    if not (size := log_size(attempt.path)):
-        raise NotFoundError("This attempt left no log, or its file was deleted.")
+    if not (size := attempt.log.size()):
+        raise NotFoundError("This attempt left no log, or it was deleted.")
     headers = {"Content-Disposition": 'attachment; filename="attempt.log"'}
-    return StreamingResponse(_chunks(attempt.path, size), headers=headers, media_type="text/plain")
+    return StreamingResponse(_chunks(attempt.log, size), headers=headers, media_type="text/plain")
 
 
-def _chunks(path: str, size: int) -> Iterator[bytes]:
+def _chunks(log: Log, size: int) -> Iterator[bytes]:
     """Only what there was at the start, as a log may grow without end."""
-    with open(path, "rb") as file:
-        while data := file.read(min(_CHUNK_BYTES, size - file.tell())):
-            yield data
+    offset = 0
+    while offset < size:
+        left_out, data = log.read(offset, min(_CHUNK_BYTES, size - offset))
+        if not data:
+            return
+        offset += left_out + len(data)
+        yield gap_notice(left_out).encode() + data

@@ -500,6 +500,24 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["task_instance_id"], ["task_instance.id"]),
         sa.PrimaryKeyConstraint("task_instance_id", "key"),
     )
+    op.create_table(
+        "log",
+        _required("name", sa.Text),
+        _required("size", sa.BigInteger),
+        _required("sources", sa.Text),
+        _required("written_at", _MOMENT),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "log_piece",
+        _required("name", sa.Text),
+        _required("position", sa.BigInteger),
+        _required("source", sa.Text),
+        _required("source_offset", sa.BigInteger),
+        _required("data", sa.LargeBinary),
+        sa.ForeignKeyConstraint(["name"], ["log.name"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("name", "position"),
+    )
     op.execute("CREATE VIEW dataset AS SELECT id, uri, extra, created_at, updated_at FROM asset")
     op.execute(
         "CREATE VIEW dataset_event AS SELECT id, asset_id AS dataset_id, extra, source_dag_id,"
