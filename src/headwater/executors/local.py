@@ -12,6 +12,7 @@ from headwater.executors.process import Process
 from headwater.executors.protocol import Code
 from headwater.executors.reactor import Reactor
 from headwater.executors.section_file import SectionFile
+from headwater.executors.warden import Warden
 from headwater.executors.warm_parents import MAX_AGE_SECONDS, WarmParent, WarmParents
 from headwater.executors.zygote import Zygote
 from headwater.model.errors import InvalidError
@@ -42,6 +43,7 @@ class LocalExecutor:
         self._closed = False
         self._reactor = Reactor()
         self._zygote = Zygote(self._reactor, settings)
+        self._warden = Warden(settings)
         site = ImportSite(self._reactor, self._zygote, settings, self._notices.append)
         self._imports = ImportQueue(site, self._imported)
         self._parents = WarmParents(settings)
@@ -108,6 +110,8 @@ class LocalExecutor:
                 process.send(message)
             except InvalidError as too_large:
                 process.kill(f"could not be given its work: {too_large}")
+            if process.pid is not None and isinstance(message, Job):
+                self._warden.watch(process.pid, getattr(message, "log_path", None))
 
     def kill(self, ticket: int, grace_seconds: float) -> None:
         process = self._processes.get(ticket)
@@ -131,6 +135,7 @@ class LocalExecutor:
         self._closed = True
         self._imports.close()
         self._zygote.close()
+        self._warden.close()
         self._files.close()
         self._reactor.close()
 
@@ -196,10 +201,10 @@ class LocalExecutor:
         self._notices.append(Forked(ticket, orphans.identify(process.pid)))
 
     def _ended(self, ticket: int, how: str) -> None:
-        if self._processes.pop(ticket).pid is None:
+        if (pid := self._processes.pop(ticket).pid) is None:
             self._notices.append(NotForked(ticket, f"The process {how}."))
         else:
-            self._notices.append(Exited(ticket, how))
+            self._notices.append(Exited(ticket, self._warden.release(pid, how)))
 
 
 def _no_room(error: OSError) -> str:

@@ -48,6 +48,10 @@ class Settings(Record, frozen=True):
     import_timeout_seconds: float = 30.0
     max_warm_parents: int = 32
     max_warm_memory_mb: int = 2048
+    max_task_memory_mb: int | None = None
+    """None is most of the machine's. For this and the next two, 0 is no limit."""
+    max_task_log_mb: int = 1024
+    max_task_processes: int = 2000
     ignore_syntax: str = "auto"
     """Of `.airflowignore`: `glob`, `regexp`, or `auto` to tell from each line."""
     ignore_findings: tuple[str, ...] = ()

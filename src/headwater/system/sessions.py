@@ -4,6 +4,9 @@ import contextlib
 import os
 import signal
 import sys
+from collections.abc import Iterable
+
+from headwater.system.marks import mark_own_process, marked_by
 
 _MAX_SWEEPS = 100
 
@@ -13,14 +16,28 @@ def signal_process(pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
+def start_session() -> None:
+    """On Linux, even a descendant that goes on to start a session of its own stays a member."""
+    os.setsid()
+    mark_own_process()
+
+
 def session_members(session: int) -> set[int]:
-    members = set()
+    return members_by_session([session])[session]
+
+
+def members_by_session(sessions: Iterable[int]) -> dict[int, set[int]]:
+    members: dict[int, set[int]] = {session: set() for session in sessions}
     for pid in _all_pids():
         try:
-            if os.getsid(pid) == session:
-                members.add(pid)
+            session: int | None = os.getsid(pid)
+            # Session 0 holds the kernel's threads.
+            if session and session not in members:
+                session = marked_by(pid)
         except OSError:
             continue
+        if session in members:
+            members[session].add(pid)
     return members
 
 
