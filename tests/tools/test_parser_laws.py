@@ -58,6 +58,7 @@ def test_damaged_input_is_read_soundly_or_refused_with_a_reason(name):
         ("connection", b"ftp://host:" + b"9" * 5000, "not a number up to 65535"),
         ("connection", b'{"host": "\\ud800"}', "not valid Unicode"),
         ("yaml_table", b"a: !!map 1", "not the mapping that it says"),
+        ("yaml_table", b"a: " + b"[" * 101 + b"]" * 101, "nested too deeply"),
     ],
     ids=lambda value: repr(value)[:30],
 )

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from headwater.model.errors import InvalidError
+from headwater.model.limits import MAX_JSON_DEPTH
 
 _FORMATS = {"json": "json", "yaml": "yaml", "yml": "yaml", "env": "env"}
 _COMMENT = re.compile(r"\s#")
@@ -70,6 +71,12 @@ def _parse_json(text: str) -> Any:
 
 class _Loader(yaml.SafeLoader):
     """Keeps as text what YAML would rewrite: dates, and numbers such as 007, 1.10 and 12:30."""
+
+    def fetch_flow_collection_start(self, kind: Any) -> None:
+        """The scanner's time grows with the square of the depth."""
+        if self.flow_level >= MAX_JSON_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(kind)  # type: ignore[no-untyped-call]
 
     def text(self, node: yaml.ScalarNode) -> str:
         return str(self.construct_scalar(node))
