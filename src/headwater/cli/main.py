@@ -31,6 +31,7 @@ COMMANDS = {
     "users": ("users:users", "Manage who may log in."),
     "tokens": ("tokens:tokens", "Manage revocable logins for programs."),
     "audit": ("audit:audit", "Show who changed what, newest first."),
+    "db": ("db:db", "Audit, back up, move and clean the store."),
     "import-airflow": ("import_airflow:import_airflow", "Resume where an Airflow left off."),
     "providers": ("providers:providers", "Install and list Airflow's provider packages."),
     "doctor": ("providers:doctor", "Check that the installed providers can work."),

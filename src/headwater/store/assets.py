@@ -36,6 +36,12 @@ _FIND = {
 _BY_SPELLING = _ASSETS.join(asset_spelling).where(asset_spelling.c.uri == sa.bindparam("value"))
 _INSERT = asset.insert().returning(asset.c.id)
 _UNLINK = asset_link.delete().where(asset_link.c.dag_id == sa.bindparam("which"))
+_HEARD = Prepared(
+    sa.select(*asset_link.c["kind", "target", "after_event_id"]).where(
+        asset_link.c.dag_id == sa.bindparam("which"), asset_link.c.role == "schedule"
+    )
+)
+_NEWEST_EVENT = Prepared(spellings.NEWEST_EVENT)
 
 
 class Link(Record, frozen=True):
@@ -89,6 +95,8 @@ def _declare(tx: Transaction, declared: AssetDefinition, now: datetime) -> Store
     if new != old:
         changes = {"name": new.name, "group": new.group, "extra": new.extra, "updated_at": now}
         tx.execute(asset.update().where(asset.c.id == old.id).values(changes))
+    if new.name != old.name:
+        spellings.listen_afresh(tx, [new.name])
     return new
 
 
@@ -98,6 +106,7 @@ def link_dag(tx: Transaction, definition: DagDefinition) -> None:
     for task in definition.tasks:
         links.update(("outlet", task.task_id, pointer) for pointer in task.outlets)
         links.update(("inlet", task.task_id, pointer) for pointer in task.inlets)
+    begun = _listening_since(tx, definition)
     unlink_dag(tx, definition.dag_id)
     rows = [
         {
@@ -106,11 +115,22 @@ def link_dag(tx: Transaction, definition: DagDefinition) -> None:
             "task_id": task_id,
             "kind": KINDS[type(pointer)],
             "target": pointer.value,
+            "after_event_id": begun[pointer] if role == "schedule" else None,
         }
         for role, task_id, pointer in links
     ]
     if rows:
         tx.execute(asset_link.insert(), rows)
+
+
+def _listening_since(tx: Transaction, definition: DagDefinition) -> dict[AssetPointer, int]:
+    """For each input, the newest event there was when the DAG began to listen to it."""
+    inputs = inputs_of(definition.schedule.condition)
+    if not inputs:
+        return {}
+    known = tx.execute(_HEARD, {"which": definition.dag_id})
+    newest = tx.execute(_NEWEST_EVENT).scalar()
+    return dict.fromkeys(inputs, newest) | {_POINTERS[row[0]](row[1]): row[2] for row in known}
 
 
 def unlink_dag(tx: Transaction, dag_id: str) -> None:
@@ -119,7 +139,7 @@ def unlink_dag(tx: Transaction, dag_id: str) -> None:
 
 def list_links(tx: Transaction, pointers: Iterable[AssetPointer] | None = None) -> list[Link]:
     """All links, or those to any of `pointers`. A removed DAG keeps only its schedule's."""
-    query = sa.select(asset_link).order_by(*asset_link.primary_key)
+    query = sa.select(*asset_link.primary_key).order_by(*asset_link.primary_key)
     if pointers is None:
         return [_link(row) for row in tx.execute(query)]
     wanted = set(pointers)

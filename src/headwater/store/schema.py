@@ -95,7 +95,8 @@ asset_spelling = Table(
     _required("asset_id", Id, ForeignKey("asset.id")),
 )
 
-# `role` is schedule, outlet or inlet; `kind` is uri, name or alias. A schedule has no task.
+# `role` is schedule, outlet or inlet; `kind` is uri, name or alias. A schedule has no task,
+# and is owed every event after `after_event_id`. Only an audit reads that.
 asset_link = Table(
     "asset_link",
     metadata,
@@ -104,6 +105,7 @@ asset_link = Table(
     Column("task_id", Text, primary_key=True),
     Column("kind", Text, primary_key=True),
     Column("target", Text, primary_key=True),
+    Column("after_event_id", Id),
     Index("asset_link_target", "target", "role"),
 )
 

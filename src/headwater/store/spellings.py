@@ -5,7 +5,9 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from headwater.store.database import Transaction
-from headwater.store.schema import asset, asset_event, asset_spelling, metadata
+from headwater.store.schema import asset, asset_event, asset_link, asset_spelling, metadata
+
+NEWEST_EVENT = sa.select(sa.func.coalesce(sa.func.max(asset_event.c.id), 0))
 
 
 def adopt(tx: Transaction, uri: str, spellings: Collection[str]) -> None:
@@ -15,7 +17,17 @@ def adopt(tx: Transaction, uri: str, spellings: Collection[str]) -> None:
     for absorbed in ids[1:]:
         _absorb(tx, absorbed, ids[0])
     if ids:
-        tx.execute(asset.update().where(asset.c.id == ids[0], asset.c.uri != uri).values(uri=uri))
+        rename = asset.update().where(asset.c.id == ids[0], asset.c.uri != uri).values(uri=uri)
+        if tx.execute(rename).rowcount or ids[1:]:
+            name = tx.execute(sa.select(asset.c.name).where(asset.c.id == ids[0])).scalar_one()
+            listen_afresh(tx, [uri, name])
+
+
+def listen_afresh(tx: Transaction, targets: Collection[str]) -> None:
+    """Past events have come under these URIs or names, and their listeners were not owed them."""
+    heard = asset_link.c.target.in_(targets), asset_link.c.role == "schedule"
+    newest = NEWEST_EVENT.scalar_subquery()
+    tx.execute(asset_link.update().where(*heard).values(after_event_id=newest))
 
 
 def _absorb(tx: Transaction, absorbed: int, kept: int) -> None:
@@ -37,6 +49,7 @@ def revert(tx: Transaction, asset_id: int, uri: str) -> None:
     """A file gives a former spelling as the identity, so the normaliser has been uninstalled."""
     tx.execute(asset_spelling.delete().where(asset_spelling.c.asset_id == asset_id))
     tx.execute(asset.update().where(asset.c.id == asset_id).values(uri=uri))
+    listen_afresh(tx, [uri])
 
 
 def spellings_of(tx: Transaction, asset_id: int) -> list[str]:

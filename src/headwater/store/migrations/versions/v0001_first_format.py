@@ -258,6 +258,7 @@ def upgrade() -> None:
         _required("task_id", sa.Text),
         _required("kind", sa.Text),
         _required("target", sa.Text),
+        sa.Column("after_event_id", _ID),
         sa.ForeignKeyConstraint(["dag_id"], ["dag.dag_id"]),
         sa.PrimaryKeyConstraint("dag_id", "role", "task_id", "kind", "target"),
     )
