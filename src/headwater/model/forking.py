@@ -19,6 +19,8 @@ class Fork(Variant, frozen=True):
 class Started(Variant, frozen=True):
     id: int
     pid: int
+    at: float
+    """In seconds since the epoch."""
 
 
 class Ended(Variant, frozen=True):
@@ -51,6 +53,14 @@ class ServeTriggers(Variant, frozen=True):
 
 class ServeAlert(Variant, frozen=True):
     settings: RunnerSettings
+
+
+class LimberUp(Variant, frozen=True):
+    """To a process that was forked ahead of need: there is time to get ready for its job."""
+
+
+class Vacant(Variant, frozen=True):
+    """From a process that has finished with a task that shares it, and could take another."""
 
 
 class Branch(Variant, frozen=True):

@@ -32,6 +32,8 @@ class RunTask(Variant, frozen=True):
     """The task is not to be run: it has a process only for its outlets' check functions."""
     only_render: bool = False
     """The task is not to be run: its template fields are rendered and reported."""
+    shares_process: bool = False
+    """Its process may go on to run other tasks that say so too."""
 
 
 class RunCallback(Variant, frozen=True):

@@ -66,6 +66,7 @@ def serve(channel: SocketChannel) -> None:
 
 def _call(alert: Alert, callback: AssetFunction, log_path: str) -> None:
     job_log.open_log(log_path)
+    job_log.capture_output()
     change = alert.change
     facts = (change.at, change.due_at, change.last_event_at, change.held_up, account(change))
     try:

@@ -1,20 +1,30 @@
 """The loop of a process that forks on request: the zygote, and each warm parent."""
 
 import contextlib
+import mmap
 import os
 import select
 import signal
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from typing import NoReturn
 
 from headwater.model.forking import Ended, Fork, Started
 from headwater.runner.wire import adopt_socket, read_message, write_message
-from headwater.system.sessions import describe_exit, kill_session, signal_process
+from headwater.system.sessions import (
+    describe_exit,
+    has_started_processes,
+    kill_session,
+    signal_process,
+    start_session,
+)
 
 ChildMain = Callable[[socket.socket, Fork], None]
+
+_PLACES = 1024
 
 
 def run_and_exit(main: Callable[[], None]) -> NoReturn:
@@ -44,6 +54,8 @@ class Forker:
         self._child_main = child_main
         self._children: dict[int, int] = {}
         self._wake_read, self._wake_write = os.pipe()
+        self._left_nothing = memoryview(mmap.mmap(-1, 4 * _PLACES)).cast("i")
+        """Shared with the children. One writes its pid here to spare its session the sweep."""
 
     def serve(self) -> None:
         """Return once the executor has closed the socket or died."""
@@ -80,18 +92,21 @@ class Forker:
             if pid == 0:
                 run_and_exit(lambda: self._become_child(request, descriptors[0]))
             self._children[pid] = request.id
-            answer = Started(request.id, pid)
+            answer = Started(request.id, pid, time.time())
         os.close(descriptors[0])
         write_message(self._control, answer)
 
     def _become_child(self, request: Fork, descriptor: int) -> None:
-        os.setsid()
+        start_session()
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.close(self._wake_read)
         os.close(self._wake_write)
         self._control.close()
+        pid = os.getpid()
         self._child_main(adopt_socket(descriptor), request)
+        if pid == os.getpid() and not has_started_processes():
+            self._left_nothing[pid % _PLACES] = pid
 
     def _reap(self) -> None:
         os.read(self._wake_read, 4096)
@@ -103,6 +118,14 @@ class Forker:
             if pid == 0:
                 return
             if (request_id := self._children.pop(pid, None)) is not None:
-                kill_session(pid)
+                self._sweep(pid)
                 how = describe_exit(os.waitstatus_to_exitcode(status))
                 write_message(self._control, Ended(request_id, how))
+
+    def _sweep(self, pid: int) -> None:
+        """Finding a session's members means asking about every process on the machine."""
+        if self._left_nothing[pid % _PLACES] == pid:
+            self._left_nothing[pid % _PLACES] = 0
+            signal_process(-pid, signal.SIGKILL)
+        else:
+            kill_session(pid)

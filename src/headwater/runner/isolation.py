@@ -1,5 +1,6 @@
 """Giving a process a clean start, whatever its ancestors did."""
 
+import logging
 import os
 import signal
 import sys
@@ -24,6 +25,43 @@ def reset_signals() -> None:
         # None is a handler that a native library installed, and depends on.
         if handler is not None and handler != wanted:
             signal.signal(number, wanted)
+
+
+class ProcessState:
+    """What a task commonly changes in its process, as it is now."""
+
+    def __init__(self) -> None:
+        root = logging.getLogger()
+        self._environment = dict(os.environ)
+        self._folder = _working_folder()
+        self._streams = sys.stdout, sys.stderr
+        self._handlers, self._level = list(root.handlers), root.level
+
+    def restore(self) -> None:
+        """Raises OSError if the working folder is gone."""
+        root = logging.getLogger()
+        sys.stdout, sys.stderr = self._streams
+        root.handlers = list(self._handlers)
+        if root.level != self._level:
+            root.setLevel(self._level)
+        reset_signals()
+        self._restore_environment()
+        if self._folder is not None:
+            os.chdir(self._folder)
+
+    def _restore_environment(self) -> None:
+        for name, _ in os.environ.items() ^ self._environment.items():
+            if name in self._environment:
+                os.environ[name] = self._environment[name]
+            else:
+                del os.environ[name]
+
+
+def _working_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except OSError:
+        return None
 
 
 def silence_errors() -> None:

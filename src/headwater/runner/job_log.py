@@ -39,7 +39,26 @@ def open_log(path: str) -> None:
     if descriptor > 2:
         os.close(descriptor)
     faulthandler.enable(2)
-    capture(lambda data: os.write(1, data))
+
+
+def close_log() -> None:
+    """What is printed between two tasks belongs in the log of neither."""
+    open_log(os.devnull)
+
+
+def note(text: str) -> None:
+    """One of the runner's own lines. Going through `logging` would cost a fork 80 copied pages."""
+    if logging.root.level <= logging.INFO:
+        _send(_to_output, f"{_stamp(time.time())} INFO {mask_text(text)}\n")
+
+
+def _to_output(data: bytes) -> None:
+    os.write(1, data)
+
+
+def capture_output() -> None:
+    """Send `print` and `logging` to whichever log is open. Forks inherit this."""
+    capture(_to_output)
 
 
 def capture(sink: Sink) -> None:

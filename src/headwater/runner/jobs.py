@@ -2,40 +2,29 @@
 
 import os
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from headwater.model.jobs import Job, JobReport, Outcome, RunCallback, RunTask, TaskReport
 from headwater.runner import job_log, questions
 from headwater.runner.callbacks import perform_callback
-from headwater.runner.interruptions import spare_forked_workers
 from headwater.runner.task_attempt import Attempt
-from headwater.runner.task_context import as_pendulum
-from headwater.sdk import channel, macros, serde
+from headwater.sdk import channel
 from headwater.sdk.context import DAG_ID_VARIABLE, TASK_ID_VARIABLE
 from headwater.sdk.logs import task_logger
-from headwater.sdk.templating import environment, render_text
 
 
-def warm_up() -> None:
-    """Pay once, before any fork, for what is slow only the first time."""
-    for native in (False, True):
-        render_text("{{ [1] | first }}{% if 1 %}1{% endif %}", {}, environment(native=native))
-    macros.ds_add("2000-01-01", 1)
-    serde.loads(serde.dumps({"at": as_pendulum(datetime.now(UTC))}))
-
-
-def perform(job: Job, dags: Mapping[str, Any]) -> None:
+def perform(job: Job, dags: Mapping[str, Any]) -> bool:
+    """Whether it was a task, and ended in good order."""
     if not isinstance(job, RunTask | RunCallback):
         dag = dags.get(job.dag_id)
         channel.ask(questions.answer(job, dag) if dag else JobReport(_gone(job.dag_id)))
-        return
+        return False
     job_log.open_log(job.log_path)
     try:
         if isinstance(job, RunTask):
-            _perform_task(job, dags.get(job.run.dag_id))
-        else:
-            _perform_callback(job, dags.get(job.run.dag_id))
+            return _perform_task(job, dags.get(job.run.dag_id))
+        _perform_callback(job, dags.get(job.run.dag_id))
+        return False
     finally:
         job_log.flush()
         job_log.blot_out_secrets(job.log_path)
@@ -45,17 +34,16 @@ def _gone(dag_id: str) -> str:
     return f"Its file no longer defines the DAG '{dag_id}'."
 
 
-def _perform_task(job: RunTask, dag: Any) -> None:
+def _perform_task(job: RunTask, dag: Any) -> bool:
     dag_id, task_id = job.run.dag_id, job.instance.task_id
     task = None if dag is None else dag.task_dict.get(task_id)
     if task is None:
         reason = _gone(dag_id) if dag is None else f"The DAG no longer has the task '{task_id}'."
         task_logger().error(reason)
         channel.ask(TaskReport(Outcome.FAILED, reason))
-        return
+        return False
     os.environ.update({DAG_ID_VARIABLE: dag_id, TASK_ID_VARIABLE: task_id})
-    spare_forked_workers()
-    Attempt(job, dag, task).perform()
+    return Attempt(job, dag, task).perform()
 
 
 def _perform_callback(job: RunCallback, dag: Any) -> None:

@@ -4,12 +4,12 @@ import importlib
 import typing
 
 from headwater import compat
-from headwater.model.forking import Fork, Import, ServeAlert, ServeTriggers
+from headwater.model.forking import Fork, Import, LimberUp, ServeAlert, ServeTriggers
 from headwater.model.framing import Reply
 from headwater.model.jobs import Job, JobReport, TaskReport
 from headwater.model.queries import AnyQuery, answer_type
-from headwater.runner import jobs
 from headwater.runner.channel import prepare_decoders
+from headwater.runner.rehearsal import rehearse
 
 _MODULES = (
     "croniter",
@@ -32,7 +32,7 @@ def preload() -> None:
     compat.install()
     for name in _MODULES:
         importlib.import_module(name)
-    jobs.warm_up()
     questions = (*typing.get_args(AnyQuery), TaskReport, JobReport)
     roles = Import | ServeTriggers | ServeAlert
-    prepare_decoders(Fork, roles, Job, Reply, *map(answer_type, questions))
+    prepare_decoders(Fork, roles, Job, Job | LimberUp, Reply, *map(answer_type, questions))
+    rehearse()

@@ -58,11 +58,12 @@ class Attempt:
         self._context = run_context(ti.dag_run, job.events)
         add_task(self._context, ti)
 
-    def perform(self) -> None:
+    def perform(self) -> bool:
+        """Whether it ended in good order: it counted, and was neither stopped nor failed."""
         ti = self._ti
         verb = "Resuming" if self._job.deferral else "Starting"
         place = f"{ti.task_id}[{ti.map_index}]" if ti.map_index >= 0 else ti.task_id
-        log.info("%s try %d of %s.%s in %s.", verb, ti.try_number, ti.dag_id, place, ti.run_id)
+        job_log.note(f"{verb} try {ti.try_number} of {ti.dag_id}.{place} in {ti.run_id}.")
         with set_current_context(self._context):
             ti.xcoms.accepting = True
             report = self._ending()
@@ -70,13 +71,14 @@ class Attempt:
             committed = self._send(report)
             if committed is None:
                 log.warning("The task was cleared or marked meanwhile, so this try does not count.")
-                return
-            log.info("The task's state is %s.", committed.state)
+                return False
+            job_log.note(f"The task's state is {committed.state}.")
             ti.take_state(committed)
             if report.outcome is Outcome.SUCCESS and committed.state is not TaskState.SUCCESS:
                 self._error = self._error or CheckFailedError(committed.reason)
             if not (self._job.only_checks or self._job.only_render):
                 callbacks.after_task(self._context, self._error)
+        return self._error is None
 
     def _ending(self) -> TaskReport:
         try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import signal
 import sys
 from collections.abc import Iterable
@@ -54,6 +55,16 @@ def kill_session(session: int) -> None:
         for pid in found:
             signal_process(pid, signal.SIGKILL)
         killed |= found
+
+
+def has_started_processes() -> bool:
+    """Whether this process has, or may ever have had, a child. One that has ended is reaped."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        uncounted = signal.getsignal(signal.SIGCHLD) is not signal.SIG_DFL
+        return uncounted or resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 0
+    return True
 
 
 def describe_exit(code: int) -> str:
