@@ -4,9 +4,11 @@ import functools
 import hashlib
 import os
 import time
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
+from headwater.executors.bases import Bases
 from headwater.executors.import_queue import ImportQueue
 from headwater.executors.imports import ImportResult, ImportSite, Inputs
 from headwater.executors.protocol import Code
@@ -15,8 +17,8 @@ from headwater.executors.section_file import STEADY_SECONDS, SectionFile
 from headwater.executors.warm_parents import WarmParents
 from headwater.model.base import encode
 from headwater.model.forking import Stamp
-from headwater.model.loading import FileLoad
-from headwater.model.notices import Loaded, Removed
+from headwater.model.loading import Basis, FileLoad
+from headwater.model.notices import Based, Loaded, Recalling, Removed
 from headwater.project.discovery import SUFFIXES, Discovery
 from headwater.project.settings import SETTINGS_FILE
 from headwater.project.watching import FolderWatch
@@ -28,7 +30,9 @@ from headwater.system.stamps import is_litter, stamp_of
 _REMOVAL_SECONDS = 0.5
 """A file must stay away this long to count as removed: editors save by replacing it."""
 _MIN_POLL_SECONDS = 5.0
+_MAX_POLL_SECONDS = 30.0
 _POLL_TO_SCAN_RATIO = 500
+_PAUSE_TO_SCAN_RATIO = 20
 _NETWORK_RELOAD_SECONDS = 30.0
 _RETRY_SECONDS = 30.0
 _MAX_RETRY_SECONDS = 600.0
@@ -42,6 +46,7 @@ class _File:
     """As it was imported, without the options of `headwater.toml`."""
     digest: bytes | None = None
     """Of the load last told."""
+    basis: Basis | None = None
     missing_since: float | None = None
     reload: Timer | None = None
     failures: int = 0
@@ -67,13 +72,22 @@ class DagFiles:
         self._sections = sections
         self._sections_report: FileLoad | None = None
         self._files: dict[str, _File] = {}
+        self._report_is_owed = False
         self._untold: set[str] = set()
+        self._awaited: set[str] = set()
+        """The untold, but for those that the store is up to date with."""
+        self._importers: dict[str, set[str]] = defaultdict(set)
+        """By file, those that have been seen to import a DAG of its making."""
+        self._bases = Bases(site.settings)
+        self._scanned: dict[str, Stamp] = {}
+        self._scan_seconds = 0.0
         self._folders: set[str] = set()
         self._input_paths: set[str] = set()
         self._next_refresh: Timer | None = None
         self._watch = FolderWatch() if watch else None
         if self._watch is not None:
             site.reactor.watch(self._watch.fileno(), self._heard)
+            site.tell(Recalling(self._recall))
         self._refresh()
 
     def names(self) -> Collection[str]:
@@ -82,27 +96,14 @@ class DagFiles:
     def is_settled(self, patience_seconds: float) -> bool:
         running = self._imports.running
         slow = {each.code.file for each in running if each.age_seconds > patience_seconds}
-        return self._untold <= slow
+        return self._awaited <= slow
 
     def record(self, result: ImportResult) -> None:
         """Tell of an import's result, if it is news, and see to when the next one is due."""
-        name = result.code.file
-        file = self._files.get(name)
-        if file is None:
-            return
-        if file.digest is not None and self._has_gone(result):
-            if self._watch is None:
-                # No scan will come to notice it.
-                self._remove(name)
-            return
-        file.inputs, file.load = result.inputs, result.load
-        if self._tell(file):
-            self._untold.discard(name)
-            self._tell_importers(name)
+        if (file := self._files.get(result.code.file)) is not None:
+            self._record(result.code.file, file, result)
+        if self._report_is_owed and not self._imports.has_backlog:
             self._report_on_sections()
-        if self._watch is not None:
-            self._plan_reload(name, file, result)
-            self._follow(name, file, result.inputs)
 
     def reload(self, outdated: Callable[[Inputs], bool]) -> None:
         """Import again whatever read something that has changed."""
@@ -116,6 +117,26 @@ class DagFiles:
         if self._watch is not None:
             self._watch.close()
 
+    def _record(self, name: str, file: _File, result: ImportResult) -> None:
+        if file.digest is not None and self._has_gone(result):
+            if self._watch is None:
+                # No scan will come to notice it.
+                self._remove(name)
+                self._report_is_owed = True
+            return
+        file.inputs, file.load = result.inputs, result.load
+        for maker in result.load.imported.values():
+            self._importers[maker].add(name)
+        if self._tell(file):
+            self._untold.discard(name)
+            self._awaited.discard(name)
+            self._tell_importers(name)
+            self._report_is_owed = True
+        if self._watch is not None:
+            self._plan_reload(name, file, result)
+            self._follow(name, file, result.inputs)
+            self._tell_basis(name, file)
+
     def _tell(self, file: _File) -> bool:
         """Gives whether there was news."""
         if file.load is None:
@@ -128,15 +149,35 @@ class DagFiles:
             self._site.tell(Loaded(load))
         return file.digest != before
 
+    def _tell_basis(self, name: str, file: _File) -> None:
+        """The values of the Variables and Connections that it read may be new, if it is not."""
+        if file.inputs is None:
+            return
+        basis = self._bases.of(file.inputs, self._sections.path)
+        is_news = basis != file.basis or basis.variables or basis.prefixes or basis.connections
+        if is_news and not file.inputs.changed():
+            file.basis = basis
+            self._site.tell(Based(name, basis))
+
+    def _recall(self, stored: Mapping[str, Basis]) -> None:
+        """Unchanged files are still imported, for what no basis shows, but last and unawaited."""
+        for name in self._awaited & stored.keys():
+            if self._bases.holds(stored[name], self._sections.path):
+                self._awaited.discard(name)
+        for name in sorted(self._awaited, reverse=True):
+            self._imports.hurry(Code(name))
+
     def _tell_importers(self, name: str) -> None:
         """One that is out of date is about to be imported again, and is told of then."""
-        for file in self._files.values():
+        for importer in sorted(self._files.keys() & self._importers.get(name, ())):
+            file = self._files[importer]
             imports_it = file.load is not None and name in file.load.imported.values()
             if imports_it and file.inputs is not None and not file.inputs.changed():
                 self._tell(file)
 
     def _report_on_sections(self) -> None:
         """Only when all files are in can a section be known to name nothing."""
+        self._report_is_owed = False
         if self._untold or not self._sections.covers_all:
             return
         before = self._sections_report
@@ -149,8 +190,9 @@ class DagFiles:
 
     def _follow_sections(self) -> None:
         if self._sections.refresh():
-            for file in self._files.values():
+            for name, file in self._files.items():
                 self._tell(file)
+                self._tell_basis(name, file)
             self._report_on_sections()
         if self._sections.is_changing:
             self._refresh_within(STEADY_SECONDS)
@@ -186,7 +228,7 @@ class DagFiles:
         if file.restless and inputs.changed():
             self._imports.request(Code(name))
         if not inputs.stamps.keys() <= self._input_paths:
-            self._refresh_within(_REMOVAL_SECONDS)
+            self._refresh_within(max(_REMOVAL_SECONDS, self._scan_seconds * _PAUSE_TO_SCAN_RATIO))
 
     def _heard(self) -> None:
         if self._watch is not None and any(map(self._matters, self._watch.take())):
@@ -215,10 +257,18 @@ class DagFiles:
         known = {os.path.join(root, name): seen for name, seen in scan.files.items()}
         stamp = functools.cache(lambda path: known.get(path) or stamp_of(path))
         self.reload(lambda inputs: inputs.changed(stamp))
+        self._hurry_edits(scan.files)
         self._follow_sections()
         self._aim_watch(self._watch, scan.folders, known)
-        took_seconds = time.monotonic() - began
-        self._refresh_within(max(_MIN_POLL_SECONDS, min(took_seconds * _POLL_TO_SCAN_RATIO, 30)))
+        self._scan_seconds = time.monotonic() - began
+        pause_seconds = min(self._scan_seconds * _POLL_TO_SCAN_RATIO, _MAX_POLL_SECONDS)
+        self._refresh_within(max(_MIN_POLL_SECONDS, pause_seconds))
+
+    def _hurry_edits(self, scanned: dict[str, Stamp]) -> None:
+        """A file that was just saved does not wait for a thousand others."""
+        before, self._scanned = self._scanned, scanned
+        for name, _ in sorted(scanned.items() - before.items(), reverse=True) if before else ():
+            self._imports.hurry(Code(name))
 
     def _refresh_within(self, seconds: float) -> None:
         if self._next_refresh is not None:
@@ -232,8 +282,10 @@ class DagFiles:
             if name not in self._files:
                 self._files[name] = _File()
                 self._untold.add(name)
+                self._awaited.add(name)
                 self._imports.request(Code(name))
             self._files[name].missing_since = None
+        count = len(self._files)
         for name in self._files.keys() - present:
             file = self._files[name]
             file.missing_since = file.missing_since or now
@@ -241,16 +293,18 @@ class DagFiles:
                 self._refresh_within(_REMOVAL_SECONDS)
             else:
                 self._remove(name)
+        if len(self._files) < count:
+            self._report_on_sections()
 
     def _remove(self, name: str) -> None:
         file = self._files.pop(name)
         if file.reload is not None:
             file.reload.cancel()
         self._untold.discard(name)
+        self._awaited.discard(name)
         self._parents.retire(Code(name))
         self._site.tell(Removed(name))
         self._tell_importers(name)
-        self._report_on_sections()
 
     def _aim_watch(self, watch: FolderWatch, folders: set[str], scanned: dict[str, Stamp]) -> None:
         stamps: dict[str, Stamp] = {}

@@ -37,6 +37,15 @@ class ImportQueue:
         if not self.has(code):
             self._routine[code] = None
 
+    def hurry(self, code: Code) -> None:
+        """If it waits among the routine ones, it goes next."""
+        if code in self._routine:
+            self._routine.move_to_end(code, last=False)
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._routine)
+
     def demand(self, code: Code, copies: int = 1) -> None:
         """Have this many imports in hand, ahead of all routine ones."""
         self._routine.pop(code, None)

@@ -46,7 +46,7 @@ class LocalExecutor:
         self._warden = Warden(settings)
         site = ImportSite(self._reactor, self._zygote, settings, self._notices.append)
         self._imports = ImportQueue(site, self._imported)
-        self._parents = WarmParents(settings)
+        self._parents = WarmParents(settings, self._reactor)
         discovery = Discovery(settings, only)
         self._files = DagFiles(site, self._imports, self._parents, discovery, sections, watch=watch)
 
@@ -81,6 +81,7 @@ class LocalExecutor:
         elif self._parents.has_room():
             self._wanted_warm.add(code)
             self._imports.request(code)
+        self._imports.hurry(code)
 
     def fork(self, ticket: int, code: Code) -> None:
         if (parent := self._parents.fresh(code)) is not None:

@@ -10,9 +10,12 @@ import psutil
 from headwater.executors.imports import ImportResult, Inputs
 from headwater.executors.process import Process
 from headwater.executors.protocol import Code
+from headwater.executors.reactor import Reactor
 from headwater.model.settings import Settings
 
 MAX_AGE_SECONDS = 30.0
+_UNASKED_SECONDS = 10.0
+"""How long one is kept that was made only to load its file."""
 _MAX_STAMPS_ON_USE = 100
 """Past this many inputs, checking each on every use would cost more than the fork."""
 
@@ -33,7 +36,8 @@ class WarmParent:
 
 
 class WarmParents:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, reactor: Reactor) -> None:
+        self._reactor = reactor
         self._max_count = settings.max_warm_parents
         self._max_bytes = settings.max_warm_memory_mb * 1024 * 1024
         self._parents: dict[Code, WarmParent] = {}
@@ -50,6 +54,7 @@ class WarmParents:
         self._parents[code] = parent
         process.on_hung_up = functools.partial(self._lost, parent)
         process.on_ended = lambda how: self._lost(parent)
+        self._reactor.after(_UNASKED_SECONDS, functools.partial(self._expire, parent))
         return parent
 
     def fresh(self, code: Code) -> WarmParent | None:
@@ -108,6 +113,16 @@ class WarmParents:
             parent = parents.pop()
             memory_bytes -= parent.memory_bytes
             self.retire(parent.code)
+
+    def _expire(self, parent: WarmParent) -> None:
+        """Free the memory of one that is too old to be used, or that nothing has asked for."""
+        if self._parents.get(parent.code) is not parent:
+            return
+        left_seconds = MAX_AGE_SECONDS - parent.age_seconds
+        if parent.used_at is None or left_seconds <= 0:
+            self.retire(parent.code)
+        else:
+            self._reactor.after(left_seconds, functools.partial(self._expire, parent))
 
     def _lost(self, parent: WarmParent) -> None:
         if self._parents.get(parent.code) is parent:

@@ -1,7 +1,7 @@
 """The result of importing one DAG file."""
 
 from headwater.model.assets import AssetDefinition
-from headwater.model.base import Variant
+from headwater.model.base import Record, Variant
 from headwater.model.definitions import DagDefinition
 from headwater.model.findings import Finding, LoadError
 from headwater.model.options import DagOptions
@@ -27,3 +27,15 @@ class FileLoad(Variant, frozen=True):
     """By DAG id: the other file that made the whole DAG, as this one imported it."""
     unused_assets: tuple[AssetDefinition, ...] = ()
     """Those with a policy that the import made, and that none of its DAGs names."""
+
+
+class Basis(Record, frozen=True):
+    """What an import is known to have rested on."""
+
+    paths: tuple[str, ...]
+    digest: str
+    """Of what those paths held, of the settings and of Headwater's version."""
+    variables: tuple[str, ...] = ()
+    prefixes: tuple[str, ...] = ()
+    """Of the Variables' keys that it listed."""
+    connections: tuple[str, ...] = ()

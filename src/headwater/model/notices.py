@@ -1,10 +1,10 @@
 """What an executor tells the scheduler. A ticket is the scheduler's own name for a process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from headwater.model.framing import Question
-from headwater.model.loading import FileLoad
+from headwater.model.loading import Basis, FileLoad
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,21 @@ class Loaded:
 @dataclass(frozen=True, slots=True)
 class Removed:
     file: str
+
+
+@dataclass(frozen=True, slots=True)
+class Based:
+    """What the last `Loaded` of a file rests on now. It is worth keeping for the next start."""
+
+    file: str
+    basis: Basis
+
+
+@dataclass(frozen=True, slots=True)
+class Recalling:
+    """The executor is starting, and would know which files the store is up to date with."""
+
+    reply: Callable[[Mapping[str, Basis]], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,4 +77,4 @@ class Exited:
     """Such as `exited with code 3` or `was killed by SIGKILL`."""
 
 
-Notice = Loaded | Removed | Forked | NotForked | Asked | Exited
+Notice = Loaded | Removed | Based | Recalling | Forked | NotForked | Asked | Exited

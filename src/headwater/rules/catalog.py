@@ -39,6 +39,24 @@ def without_imported(load: FileLoad, others: Mapping[str, FileLoad | None]) -> F
     )
 
 
+def with_moved_start(old: DagDefinition, new: DagDefinition) -> DagDefinition | None:
+    """`old` with the new `start_date`, if no more has changed, as happens with `days_ago(2)`.
+
+    Tasks whose dates moved along keep the earlier ones, so that no run of `old` loses a task.
+    """
+    start = new.schedule.start_date
+    if start is None or old == new or len(old.tasks) != len(new.tasks):
+        return None
+    revised = replace(old, schedule=replace(old.schedule, start_date=start))
+    tasks = tuple(
+        replace(now, start_date=then.start_date)
+        if then.start_date and now.start_date and then.start_date < now.start_date <= start
+        else now
+        for then, now in zip(old.tasks, new.tasks, strict=True)
+    )
+    return revised if replace(new, tasks=tasks) == revised else None
+
+
 def duplicate_error(definition: DagDefinition, owner: str) -> LoadError:
     return LoadError(
         definition.file,

@@ -12,7 +12,7 @@ from headwater.model.jobs import AskRoutes, AskTicks
 from headwater.model.loading import FileLoad
 from headwater.model.runs import Dag, DagStatus
 from headwater.rules import listening
-from headwater.rules.catalog import duplicate_error, owner_of
+from headwater.rules.catalog import duplicate_error, owner_of, with_moved_start
 from headwater.rules.conditions import inputs_of
 from headwater.rules.policies import without_urls
 from headwater.rules.shapes import Shape
@@ -98,15 +98,15 @@ def _register(turn: Turn, definition: DagDefinition, known: Dag | None) -> None:
     tx, board = turn.tx, turn.board
     for kind in (AskTicks, AskRoutes):
         board.quiet_until.pop((definition.dag_id, kind), None)
-    source = dags.keep_source(tx, turn.situation.loads[definition.file].source)
-    definition = without_urls(definition)
-    version_id = dags.keep_version(tx, definition, source, turn.now)
-    if known and known.version_id == version_id and known.status is DagStatus.LOADED:
+    version_id, definition = _keep_version(turn, without_urls(definition), known)
+    before = board.shapes[known.dag_id].definition if known else None
+    is_same = known and known.version_id == version_id and before == definition
+    if known and is_same and known.status is DagStatus.LOADED:
         turn.save_dag(replace(known, clock_error=None))
         board.triggers_changed = True
         board.touch_dag(known.dag_id)
         return
-    old = board.shapes[known.dag_id].definition.schedule if known else None
+    old = before.schedule if before else None
     dag = known or Dag(definition.dag_id, "", 0, paused=_starts_paused(turn, definition))
     dag = replace(dag, file=definition.file, version_id=version_id, clock_error=None)
     if known is None or known.status is not DagStatus.LOADED:
@@ -121,6 +121,16 @@ def _register(turn: Turn, definition: DagDefinition, known: Dag | None) -> None:
     assets.link_dag(tx, definition)
     place_dag(board, dag, Shape(definition))
     _deliver_missed(turn, dag, old, definition.schedule)
+
+
+def _keep_version(turn: Turn, new: DagDefinition, known: Dag | None) -> tuple[int, DagDefinition]:
+    """A `start_date` that moves while the file's text stays the same makes no new version."""
+    source = dags.keep_source(turn.tx, turn.situation.loads[new.file].source)
+    if known is not None:
+        revised = with_moved_start(turn.board.shapes[known.dag_id].definition, new)
+        if revised and dags.revise_version(turn.tx, known.version_id, revised, source):
+            return known.version_id, revised
+    return dags.keep_version(turn.tx, new, source, turn.now), new
 
 
 def _keeps_tick(turn: Turn, dag: Dag, old: Schedule, new: Schedule) -> bool:

@@ -15,7 +15,10 @@ def code_for(turn: Turn, run: Run, shape: Shape, task_id: str | None = None) -> 
     """
     dag = turn.board.dags[run.dag_id]
     if dag.status is not DagStatus.REMOVED:
-        if dag.status is DagStatus.BROKEN or not turn.is_loaded(dag):
+        if dag.status is DagStatus.BROKEN:
+            return None
+        if not turn.is_loaded(dag):
+            turn.afterwards(turn.situation.executor.warm, dag.file)
             return None
         if task_id is None or _is_unchanged(task_id, shape, turn.board.shapes[run.dag_id]):
             return Code(dag.file)

@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
+import math
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -32,6 +34,7 @@ _POLL_SECONDS = 2.5
 _OUTAGE_RETRY_SECONDS = 0.5
 _SLOW_IMPORT_SECONDS = 10.0
 """A file that takes longer to import no longer keeps the scheduler from going on."""
+_DAGS_COMPARED_PER_SECOND = 1000
 _LOST = "Headwater stopped while it was running, so the attempt was lost."
 _LOG = logging.getLogger(__name__)
 
@@ -71,6 +74,7 @@ class Scheduler:
         self._suspect: Subject | None = None
         self._ready = False
         self._files_changed = True
+        self._compared_at = -math.inf
         self._outage: str | None = None
         self._conflicts: list[Finding] = []
         self._lease = leases.Lease(
@@ -141,8 +145,8 @@ class Scheduler:
                 self._listener(Trouble(self._clock(), f"{error} Headwater waits for it."))
             self._outage = str(error)
             return
-        if self._files_changed and self.is_loaded:
-            self._files_changed = False
+        if self._files_changed and self._may_compare_files():
+            self._files_changed, self._compared_at = False, time.monotonic()
             self._announce_conflicts()
         if self._outage is not None:
             self._outage = None
@@ -301,6 +305,13 @@ class Scheduler:
         processes.forget_processes(turn.tx, HOSTNAME, self._situation.ended)
         turn.effects.insert(0, self._situation.ended.clear)
         return lease
+
+    def _may_compare_files(self) -> bool:
+        """Only once all are in; and as it reads every DAG, the more there are the less often."""
+        situation = self._situation
+        rest_seconds = len(situation.claimants) // _DAGS_COMPARED_PER_SECOND
+        has_rested = time.monotonic() - self._compared_at >= rest_seconds
+        return self.is_loaded and not situation.late_at_start and has_rested
 
     def _announce_conflicts(self) -> None:
         loads = self._situation.loads.values()

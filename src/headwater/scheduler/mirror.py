@@ -11,9 +11,9 @@ from headwater.store import callbacks, dags, events, gates, nudges, pools, runs,
 
 
 def fill_board(turn: Turn) -> None:
-    for dag in dags.list_dags(turn.tx):
-        place_dag(turn.board, dag, Shape(dags.get_definition(turn.tx, dag.version_id)))
-    turn.board.may_have_queued.update(turn.board.dags)
+    for dag, definition in dags.list_defined(turn.tx):
+        place_dag(turn.board, dag, Shape(definition))
+    turn.board.may_have_queued.update(runs.dags_with_queued_runs(turn.tx))
     _read_pools(turn)
     policies.read_policies(turn, None)
     freshness.restore_freshness(turn)

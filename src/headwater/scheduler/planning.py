@@ -14,7 +14,7 @@ from headwater.model.timetables import CustomTimetable, Tick
 from headwater.rules import dating, gathering, run_creation
 from headwater.rules.clocks import next_tick
 from headwater.rules.gathering import Batch, Group
-from headwater.scheduler import catalog, intake, questions
+from headwater.scheduler import catalog, intake, questions, restarting
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.launching import launch_run
 from headwater.scheduler.mirror import note_callbacks, place_run
@@ -37,7 +37,10 @@ def settle_dag(turn: Turn, dag_id: str, hurry: bool = False) -> None:
     board.dag_timers.set(dag_id, None)
     if dag.status is DagStatus.REMOVED:
         catalog.expire_removed(turn, dag)
-    if dag.status is not DagStatus.LOADED or not turn.is_loaded(dag) or turn.situation.draining:
+    if dag.status is not DagStatus.LOADED or turn.situation.draining:
+        return
+    if not turn.is_loaded(dag):
+        restarting.call_for_file(turn, dag)
         return
     _wind_clock(turn, dag)
     _set_round(turn, dag_id, ran=False)

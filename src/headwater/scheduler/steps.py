@@ -9,7 +9,17 @@ from msgspec.structs import replace
 
 from headwater.model.errors import HeadwaterError, UnavailableError
 from headwater.model.jobs import JobReport, TaskReport, TriggerFired
-from headwater.model.notices import Asked, Exited, Forked, Loaded, NotForked, Notice, Removed
+from headwater.model.notices import (
+    Asked,
+    Based,
+    Exited,
+    Forked,
+    Loaded,
+    NotForked,
+    Notice,
+    Recalling,
+    Removed,
+)
 from headwater.model.queries import AnyQuery, TriggerRun
 from headwater.scheduler import advancing, callbacks, catalog, mirror, planning, triggers, waiting
 from headwater.scheduler.alerts import send_due_alerts
@@ -17,7 +27,7 @@ from headwater.scheduler.attempts import Attempt
 from headwater.scheduler.dispatch import dispatch
 from headwater.scheduler.freshness import tend_freshness
 from headwater.scheduler.turn import Subject, Turn, Work
-from headwater.store import processes
+from headwater.store import bases, processes
 from headwater.store.database import Transaction
 
 Answerer = Callable[[Transaction, AnyQuery], Any]
@@ -36,6 +46,11 @@ def take_in(turn: Turn, notices: Sequence[Notice], answer: Answerer) -> None:
                 turn.afterwards(turn.situation.late_at_start.discard, load.file)
             case Removed(file):
                 catalog.apply_load(turn, file, None)
+                turn.afterwards(turn.situation.late_at_start.discard, file)
+            case Based(file, basis):
+                bases.keep_basis(turn.tx, file, basis)
+            case Recalling(reply):
+                turn.afterwards(reply, bases.standing_bases(turn.tx))
             case Asked():
                 turn.afterwards(notice.reply, _answer(turn, notice, answer))
             case _ if notice.ticket in turn.roster.posts:

@@ -33,9 +33,12 @@ _FIND = {
     ByName: Prepared(_ASSETS.where(asset.c.name == sa.bindparam("value")).limit(1)),
     ByAlias: Prepared(_ASSETS.where(asset.c.id.in_(_ALIASED))),
 }
-_BY_SPELLING = _ASSETS.join(asset_spelling).where(asset_spelling.c.uri == sa.bindparam("value"))
-_INSERT = asset.insert().returning(asset.c.id)
-_UNLINK = asset_link.delete().where(asset_link.c.dag_id == sa.bindparam("which"))
+_BY_SPELLING = Prepared(
+    _ASSETS.join(asset_spelling).where(asset_spelling.c.uri == sa.bindparam("value"))
+)
+_INSERT = Prepared(asset.insert().returning(asset.c.id))
+_LINK = Prepared(asset_link.insert())
+_UNLINK = Prepared(asset_link.delete().where(asset_link.c.dag_id == sa.bindparam("which")))
 _HEARD = Prepared(
     sa.select(*asset_link.c["kind", "target", "after_event_id"]).where(
         asset_link.c.dag_id == sa.bindparam("which"), asset_link.c.role == "schedule"
@@ -80,7 +83,7 @@ def _declare(tx: Transaction, declared: AssetDefinition, now: datetime) -> Store
     if not found:
         values = {"name": declared.name, "group": declared.group, "extra": declared.extra}
         row = {"uri": declared.uri, "created_at": now, "updated_at": now, **values}
-        new_id = tx.execute(_INSERT, row).scalar_one()
+        new_id = tx.execute(_INSERT, row).scalar()
         return StoredAsset(new_id, declared.uri, declared.name, declared.group, declared.extra)
     old = found[0]
     if old.uri != declared.uri:
@@ -120,7 +123,7 @@ def link_dag(tx: Transaction, definition: DagDefinition) -> None:
         for role, task_id, pointer in links
     ]
     if rows:
-        tx.execute(asset_link.insert(), rows)
+        tx.execute(_LINK, rows)
 
 
 def _listening_since(tx: Transaction, definition: DagDefinition) -> dict[AssetPointer, int]:

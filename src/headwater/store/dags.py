@@ -12,7 +12,7 @@ from headwater.model.definitions import DagDefinition
 from headwater.model.dialects import Dialect
 from headwater.model.findings import Finding, LoadError
 from headwater.model.runs import Dag, DagStatus
-from headwater.store.database import Transaction, in_batches
+from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import dag, dag_file, dag_source, dag_version
 
@@ -31,10 +31,26 @@ _DAGS = sa.select(
 _ONE = Prepared(_DAGS.where(dag.c.dag_id == sa.bindparam("dag_id")))
 _UPDATE = Prepared(dag.update().where(dag.c.dag_id == sa.bindparam("which")))
 _DEFINITION = sa.select(dag_version.c.definition).where(dag_version.c.id == sa.bindparam("id"))
-_VERSION = sa.select(dag_version.c.id, dag_version.c.source_digest).where(
-    dag_version.c.dag_id == sa.bindparam("dag_id"), dag_version.c.digest == sa.bindparam("digest")
+_INSERT = Prepared(dag.insert())
+_DIALECT = Prepared(sa.select(dag.c.dialect).where(dag.c.dag_id == sa.bindparam("dag_id")))
+_VERSION = Prepared(
+    sa.select(dag_version.c.id, dag_version.c.source_digest)
+    .where(dag_version.c.dag_id == sa.bindparam("dag_id"))
+    .where(dag_version.c.digest == sa.bindparam("digest"))
 )
-_SOURCE = sa.select(dag_source.c.digest).where(dag_source.c.digest == sa.bindparam("digest"))
+_NEW_VERSION = Prepared(dag_version.insert().returning(dag_version.c.id))
+_REVISE = Prepared(
+    dag_version.update()
+    .where(dag_version.c.id == sa.bindparam("which"))
+    .where(dag_version.c.source_digest == sa.bindparam("source"))
+)
+_SOURCE = Prepared(
+    sa.select(dag_source.c.digest).where(dag_source.c.digest == sa.bindparam("digest"))
+)
+_NEW_SOURCE = Prepared(dag_source.insert())
+_FILES = sa.select(*dag_file.c[FileState.__struct_fields__])
+_NEW_FILE = Prepared(dag_file.insert())
+_UPDATE_FILE = Prepared(dag_file.update().where(dag_file.c.file == sa.bindparam("which")))
 
 
 def _dag(row: Sequence[Any]) -> Dag:
@@ -64,6 +80,12 @@ def list_dags(tx: Transaction) -> list[Dag]:
     return [_dag(row) for row in tx.execute(_DAGS.order_by(dag.c.dag_id))]
 
 
+def list_defined(tx: Transaction) -> list[tuple[Dag, DagDefinition]]:
+    """Every DAG, with its latest version."""
+    query = _DAGS.add_columns(dag_version.c.definition).join_from(dag, dag_version)
+    return [(_dag(row[:-1]), row[-1]) for row in tx.execute(query.order_by(dag.c.dag_id))]
+
+
 def update_dag(tx: Transaction, record: Dag) -> None:
     tx.execute(_UPDATE, {"which": record.dag_id, **_values(record)})
 
@@ -76,16 +98,12 @@ def register_dag(tx: Transaction, record: Dag, definition: DagDefinition) -> Non
         "schedule": definition.schedule,
     }
     if not tx.execute(_UPDATE, {"which": record.dag_id, **values}).rowcount:
-        tx.execute(dag.insert(), {"dag_id": record.dag_id, **values})
+        tx.execute(_INSERT, {"dag_id": record.dag_id, **values})
 
 
 def stored_dialects(tx: Transaction, dag_ids: Collection[str]) -> dict[str, Dialect]:
-    query = sa.select(dag.c.dag_id, dag.c.dialect)
-    return {
-        row.dag_id: Dialect(row.dialect)
-        for batch in in_batches(list(dag_ids))
-        for row in tx.execute(query.where(dag.c.dag_id.in_(batch)))
-    }
+    found = ((dag_id, tx.execute(_DIALECT, {"dag_id": dag_id}).scalar()) for dag_id in dag_ids)
+    return {dag_id: Dialect(dialect) for dag_id, dialect in found if dialect is not None}
 
 
 def get_definition(tx: Transaction, version_id: int) -> DagDefinition:
@@ -97,7 +115,7 @@ def keep_source(tx: Transaction, text: str) -> str:
     """Gives the digest that a version refers to the text by."""
     digest = hashlib.sha256(text.encode()).hexdigest()
     if tx.execute(_SOURCE, {"digest": digest}).first() is None:
-        tx.execute(dag_source.insert(), {"digest": digest, "text": text})
+        tx.execute(_NEW_SOURCE, {"digest": digest, "text": text})
     return digest
 
 
@@ -107,23 +125,40 @@ def get_source(tx: Transaction, version_id: int) -> str:
     return str(tx.execute(query).scalar_one())
 
 
+def _version_key(definition: DagDefinition) -> dict[str, Any]:
+    return {"dag_id": definition.dag_id, "digest": hashlib.sha256(encode(definition)).hexdigest()}
+
+
 def keep_version(
     tx: Transaction, definition: DagDefinition, source_digest: str, now: datetime
 ) -> int:
     """The id of the version with exactly this definition, which is made if it is new."""
-    key = {"dag_id": definition.dag_id, "digest": hashlib.sha256(encode(definition)).hexdigest()}
+    key = _version_key(definition)
     known = tx.execute(_VERSION, key).first()
     if known is None:
         row = {**key, "definition": definition, "source_digest": source_digest, "created_at": now}
-        return int(tx.execute(dag_version.insert().returning(dag_version.c.id), row).scalar_one())
-    if known.source_digest != source_digest:
-        same = dag_version.c.id == known.id
-        tx.execute(dag_version.update().where(same).values(source_digest=source_digest))
-    return int(known.id)
+        return int(tx.execute(_NEW_VERSION, row).scalar())
+    if known[1] != source_digest:
+        tx.execute(_REVISE, {"which": known[0], "source": known[1], "source_digest": source_digest})
+    return int(known[0])
+
+
+def revise_version(
+    tx: Transaction, version_id: int, definition: DagDefinition, source_digest: str
+) -> bool:
+    """Rewrite it in place. False if it came from another text, or another version is the same."""
+    key = _version_key(definition)
+    known = tx.execute(_VERSION, key).first()
+    if known is not None:
+        return tuple(known) == (version_id, source_digest)
+    which = {"which": version_id, "source": source_digest}
+    return bool(tx.execute(_REVISE, {**which, **key, "definition": definition}).rowcount)
 
 
 def record_file(tx: Transaction, state: FileState) -> None:
-    tx.upsert(dag_file, {name: getattr(state, name) for name in FileState.__struct_fields__})
+    values = {"errors": state.errors, "findings": state.findings, "loaded_at": state.loaded_at}
+    if not tx.execute(_UPDATE_FILE, {"which": state.file, **values}).rowcount:
+        tx.execute(_NEW_FILE, {"file": state.file, **values})
 
 
 def forget_file(tx: Transaction, file: str) -> None:
@@ -131,9 +166,9 @@ def forget_file(tx: Transaction, file: str) -> None:
 
 
 def get_file(tx: Transaction, file: str) -> FileState | None:
-    row = tx.execute(sa.select(dag_file).where(dag_file.c.file == file)).first()
+    row = tx.execute(_FILES.where(dag_file.c.file == file)).first()
     return None if row is None else FileState(*row)
 
 
 def list_files(tx: Transaction) -> list[FileState]:
-    return [FileState(*row) for row in tx.execute(sa.select(dag_file).order_by(dag_file.c.file))]
+    return [FileState(*row) for row in tx.execute(_FILES.order_by(dag_file.c.file))]

@@ -28,6 +28,7 @@ _ALL_PENDING = Prepared(_PENDING)
 _OLDEST_PENDING = Prepared(_PENDING.limit(sa.bindparam("limit")))
 _SOME_PENDING = _PENDING.where(_C.id.in_(sa.bindparam("ids", expanding=True)))
 _PENDING_IDS = Prepared(sa.select(_C.id).where(_IS_PENDING))
+_ANY_PENDING = Prepared(sa.select(_C.id).where(_IS_PENDING).limit(1))
 _INPUT = (asset.c.uri, asset.c.name, asset_event.c.source_aliases)
 _INPUTS = Prepared(
     sa.select(*_INPUT, sa.func.count())
@@ -67,6 +68,10 @@ def pending_deliveries(tx: Transaction, dag_id: str, limit: int | None = None) -
     return [
         _pending_from(dag_id, row) for row in tx.execute(query, {"dag_id": dag_id, "limit": limit})
     ]
+
+
+def has_pending(tx: Transaction, dag_id: str) -> bool:
+    return tx.execute(_ANY_PENDING, {"dag_id": dag_id}).first() is not None
 
 
 def pending_ids(tx: Transaction, dag_id: str) -> set[int]:

@@ -10,14 +10,16 @@ from headwater.model.options import AssetPolicy
 from headwater.rules.alerts import label_of
 from headwater.rules.policies import merged
 from headwater.store.database import Transaction, in_batches
+from headwater.store.prepared import Prepared
 from headwater.store.schema import asset_policy
 
 _C = asset_policy.c
+_OF_FILE = Prepared(sa.select(_C.uri).where(_C.file == sa.bindparam("file")))
 _ALL = sa.select(_C.uri, _C.policy).order_by(_C.uri, _C.file)
 
 
 def declared_by(tx: Transaction, file: str) -> set[str]:
-    return set(tx.execute(sa.select(_C.uri).where(_C.file == file)).scalars())
+    return {row[0] for row in tx.execute(_OF_FILE, {"file": file})}
 
 
 def declare_policy(tx: Transaction, uri: str, file: str, policy: AssetPolicy) -> None:

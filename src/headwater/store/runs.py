@@ -122,6 +122,10 @@ def count_queued_runs(tx: Transaction, dag_id: str) -> dict[int | None, int]:
     return {row[0]: row[1] for row in tx.execute(_QUEUED_COUNTS, {"dag_id": dag_id})}
 
 
+def dags_with_queued_runs(tx: Transaction) -> set[str]:
+    return set(tx.execute(sa.select(_C.dag_id).where(_C.state == "queued").distinct()).scalars())
+
+
 def _free_to_start(dag_id: str, backfill_id: int | None) -> "sa.Select[*tuple[Any, ...]]":
     query = _RUNS.where(_C.state == "queued", _C.dag_id == dag_id, _C.backfill_id == backfill_id)
     awaited = dag_run.alias()

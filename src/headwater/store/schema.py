@@ -9,6 +9,7 @@ from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, Table
 from headwater.model.definitions import DagDefinition, Schedule
 from headwater.model.findings import Finding, LoadError
 from headwater.model.freshness import FreshnessChange, FreshnessRule
+from headwater.model.loading import Basis
 from headwater.model.metrics import Tally
 from headwater.model.options import AssetFunction, AssetPolicy
 from headwater.model.partitions import Route
@@ -35,6 +36,8 @@ dag_file = Table(
     _required("errors", Encoded(tuple[LoadError, ...])),
     _required("findings", Encoded(tuple[Finding, ...])),
     _required("loaded_at", Moment),
+    Column("basis", Encoded(Basis)),
+    Column("secrets_digest", Text),
 )
 
 dag_source = Table(

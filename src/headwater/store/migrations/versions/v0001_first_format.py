@@ -97,6 +97,8 @@ def upgrade() -> None:
         _required("errors", sa.Text),
         _required("findings", sa.Text),
         _required("loaded_at", _MOMENT),
+        sa.Column("basis", sa.Text),
+        sa.Column("secrets_digest", sa.Text),
         sa.PrimaryKeyConstraint("file"),
     )
     op.create_table(
