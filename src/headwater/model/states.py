@@ -54,7 +54,8 @@ SLEEPING = frozenset({_S.DEFERRED, _S.UP_FOR_RETRY, _S.UP_FOR_RESCHEDULE})
 _FROM_ANYWHERE = frozenset({_S.NONE, _S.SUCCESS, _S.FAILED, _S.SKIPPED, _S.REMOVED})
 _ONWARD: dict[TaskState, frozenset[TaskState]] = {
     _S.NONE: frozenset({_S.SCHEDULED, _S.UPSTREAM_FAILED}),
-    _S.SCHEDULED: frozenset({_S.QUEUED}),
+    # A task that needs no process is tried on the spot, and its outlet may fail a check.
+    _S.SCHEDULED: frozenset({_S.QUEUED, _S.UP_FOR_RETRY}),
     _S.QUEUED: frozenset({_S.RUNNING, _S.SCHEDULED, _S.UP_FOR_RETRY}),
     _S.RUNNING: SLEEPING,
     _S.DEFERRED: frozenset({_S.SCHEDULED}),

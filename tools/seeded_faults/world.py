@@ -1,0 +1,271 @@
+"""One seed: a storm of faults, then calm, then the final judgement."""
+
+import contextlib
+import itertools
+import logging
+import os
+from dataclasses import dataclass
+from unittest import mock
+
+from headwater.model.base import encode
+from headwater.model.settings import RunnerSettings, Settings
+from headwater.operations.verify import verify_promises
+from tools.seeded_faults import connections, ending, processes, schedulers, user_code, users
+from tools.seeded_faults.journal import shared_journal
+from tools.seeded_faults.ledger import Ledger
+from tools.seeded_faults.projects import CLOCKS_END, LONGEST_WAIT_SECONDS, POOL, Project
+from tools.seeded_faults.timeline import Timeline, Violation
+
+_LOST_RING = "wake-up is lost"
+_RATES = {
+    _LOST_RING: 0.4,
+    processes.NO_FORK: 0.08,
+    processes.SLOW_FORK: 0.2,
+    processes.SLOW_IMPORT: 0.15,
+    processes.DIES: 0.1,
+    processes.REPEATS: 0.2,
+    processes.IGNORES_KILL: 0.8,
+    processes.CRASH_IN_EFFECTS: 0.02,
+    schedulers.SLOW_TURN: 0.15,
+    schedulers.FREEZES_AFTER_COMMIT: 0.015,
+    user_code.HANGS: 0.4,
+    user_code.TRIGGERS_DIE: 0.15,
+    user_code.FIRES_TWICE: 0.6,
+    user_code.ALERT_FAILS: 0.3,
+    users.POSTS_TWICE: 0.2,
+}
+"""A seed has some of these kinds, as a fault that always strikes hides those behind it."""
+_STORM_SECONDS = 20
+_LEASE_SECONDS = 5
+_PATIENCE_SECONDS = 90
+"""Something is stuck if nothing has changed for this long. The longest back-off is a minute."""
+_MOST_STEPS = 20_000
+
+
+@dataclass(frozen=True)
+class Result:
+    seed: int
+    violation: Violation | None
+    counts: dict
+    trace: list | None
+    transactions: int
+
+
+def play(seed, tracing=False, only_fault=None):
+    """With `only_fault`, the number of a transaction and its fate, no other commit goes wrong."""
+    world = World(seed, tracing, only_fault)
+    violation = None
+    with world.surroundings():
+        try:
+            world.storm()
+            world.calm()
+            world.judge()
+        except Violation as broken:
+            violation = broken
+        except Exception as error:
+            violation = Violation("contained", f"{type(error).__name__}: {error}")
+            violation.__cause__ = error
+    return Result(seed, violation, world.time.counts, world.time.trace, world.transactions)
+
+
+class World:
+    def __init__(self, seed, tracing, only_fault):
+        self.time = time = Timeline(seed, tracing)
+        self.journal = shared_journal()
+        self.journal.reset()
+        self.project = Project(time.rng)
+        self.settings = Settings(
+            os.devnull,
+            "",
+            RunnerSettings(os.devnull, os.devnull),
+            parallelism=time.rng.choice((1, 2, 3, 8)),
+            alerts=("json://pager",),
+        )
+        self.pids, self.labels = itertools.count(1), itertools.count(1)
+        self.processes, self.lives = {}, []
+        self.ledger = Ledger(self)
+        self.users = users.Users(self)
+        self.store_is_away = False
+        self._only_fault, self._fates = only_fault, ()
+        self.transactions, self._names = 0, itertools.count(1)
+        self._standing_still = False
+
+    @contextlib.contextmanager
+    def surroundings(self):
+        """The lock and the socket are replaced, and no error may hide in the product's log."""
+        log, handler = logging.getLogger("headwater"), _Alarm()
+        level = log.level
+        log.setLevel(logging.DEBUG)
+        log.addHandler(handler)
+        try:
+            with (
+                mock.patch("headwater.scheduler.loop.take_seat", lambda store: store.seat),
+                mock.patch("headwater.store.bells.ring", self._ring),
+            ):
+                yield
+        finally:
+            log.removeHandler(handler)
+            log.setLevel(level)
+
+    def storm(self):
+        time, rng = self.time, self.time.rng
+        time.note("settings", "parallelism {}", self.settings.parallelism)
+        for dag in self.project.dags.values():
+            self.describe(dag)
+        self.users.resize_pool(rng.choice((2, 3)))
+        time.rates = {kind: rate for kind, rate in _RATES.items() if time.chance(0.5)}
+        self._fates = [fate for fate in connections.FATES if time.chance(0.5)]
+        upheavals = (self._kill, self._restart, self._freeze, self._outage, self._jump, self._ring)
+        for actions, most in (((self.users.post,), 9), (self.users.meddlings, 6), (upheavals, 3)):
+            chosen = rng.sample(actions, min(len(actions), 3))
+            for _ in range(rng.randint(most // 3, most)):
+                time.after(rng.uniform(0.1, _STORM_SECONDS), rng.choice(chosen))
+        self._start(host=0)
+        time.after(_STORM_SECONDS, self._stop_faults)
+        time.run_for(_STORM_SECONDS)
+
+    def _stop_faults(self):
+        self.time.note("", "THE FAULTS STOP")
+        self.time.rates, self._fates = {}, ()
+        self.time.set_right()
+
+    def calm(self):
+        """Only what rightly waits for a person is helped, as any nudge could hide a lost wake-up."""
+        time, ledger = self.time, self.ledger
+        while True:
+            time.run_for(2)
+            quiet_seconds = time.seconds - max(ledger.last_change_seconds, _STORM_SECONDS)
+            if quiet_seconds < 2 or self.users.retrying or self._help():
+                continue
+            left = ending.unfinished(self)
+            settled = time.now > CLOCKS_END and all(not life.frozen for life in self.lives)
+            if left is None and settled and quiet_seconds > LONGEST_WAIT_SECONDS:
+                return
+            if quiet_seconds > _PATIENCE_SECONDS:
+                raise Violation("nothing stuck", left)
+
+    def _help(self):
+        commits = self.time.counts["work", "requests acknowledged"]
+        for dag in list(self.ledger.dags.values()):
+            if dag.is_paused:
+                self.users.unpause(dag.dag_id)
+        if self.ledger.pools[POOL].slots < 2:
+            self.users.resize_pool(2)
+        for dag_run_id in ending.held_by_a_failure(self)[:1]:
+            self.users.mark_run(dag_run_id, "success")
+        return self.time.counts["work", "requests acknowledged"] > commits
+
+    def judge(self):
+        """A scheduler that reads the store afresh must find nothing that the last one overlooked."""
+        before = (dict(self.ledger.runs), dict(self.ledger.deliveries))
+        self.time.note("", "ALL IS DONE; A NEW SCHEDULER LOOKS AGAIN")
+        self.ledger.leader.stop()
+        self.time.run_for(2.5)
+        if before != (self.ledger.runs, self.ledger.deliveries):
+            raise Violation("nothing stuck", "a restart found work that was left waiting")
+        with self.journal.database.read() as tx:
+            for breach in verify_promises(tx).breaches:
+                raise Violation("db verify", f"{breach.check}: {breach.message} {breach.rows}")
+
+    def describe(self, dag):
+        if self.time.trace is not None:
+            self.time.note(dag.description, "{}", _described(dag))
+
+    def count_step(self):
+        self.time.count("steps")
+        if self.time.counts["work", "steps"] > _MOST_STEPS:
+            raise Violation("nothing stuck", "the scheduler never comes to rest")
+
+    def next_fate(self):
+        number, self.transactions = self.transactions, self.transactions + 1
+        if self._only_fault is not None:
+            return self._only_fault[1] if number == self._only_fault[0] else None
+        if self._fates and self.time.chance(0.015 * len(self._fates)):
+            return self.time.rng.choice(self._fates)
+        return None
+
+    def reload(self, file):
+        for life in self.lives:
+            life.executor.reload(file)
+
+    def _start(self, host):
+        life = schedulers.Life(self, f"scheduler {next(self._names)}", host)
+        self.lives.append(life)
+        life.start()
+
+    def ended(self, life):
+        self.lives.remove(life)
+        self.time.after(self.time.rng.uniform(0.1, 2), self._replace, life.host)
+
+    def _replace(self, host):
+        if self.ledger.leader not in self.lives:
+            self._start(self.ledger.leader.host if self.ledger.leader else host)
+
+    def froze(self, life):
+        self.time.after(_LEASE_SECONDS, self._take_over, life)
+
+    def _take_over(self, life):
+        if life.frozen and self.ledger.leader is life:
+            self.time.fault("lease runs out, and another scheduler takes over", life)
+            self._start(life.host + 1)
+
+    def stand_still(self, life):
+        """Within its call. Calls nest, so only one scheduler at a time can."""
+        if not self._standing_still:
+            self._standing_still = True
+            self.time.run_for(life.freeze())
+            self._standing_still = False
+
+    def _running(self):
+        return [life for life in self.lives if not life.frozen]
+
+    def _kill(self):
+        for life in self._running():
+            self.time.fault("crash between turns", life)
+            life.crash()
+
+    def _restart(self):
+        for life in self._running():
+            self.time.fault("shutdown", life)
+            life.stop()
+
+    def _freeze(self):
+        for life in self._running():
+            self.time.fault("scheduler freezes between turns", life)
+            life.freeze()
+
+    def _outage(self):
+        self.time.fault("store is away")
+        self.store_is_away = True
+        self.time.after(self.time.rng.uniform(0.5, 8), self._end_outage)
+
+    def _end_outage(self):
+        self.time.note("store", "is back")
+        self.store_is_away = False
+
+    def _jump(self):
+        seconds = self.time.rng.choice((-3600, -20, -3, 3, 20, 3600))
+        self.time.fault(f"clock jumps {'back' if seconds < 0 else 'ahead'}")
+        self.time.jump(seconds)
+
+    def _ring(self, address=None):
+        if address is None:
+            self.time.fault("wake-up for nothing")
+        if not self.time.strikes(_LOST_RING):
+            for life in self.lives:
+                if address in (None, life.name):
+                    life.rouse()
+
+
+class _Alarm(logging.Handler):
+    """The scheduler survives its own errors, and only logs them."""
+
+    def emit(self, record):
+        error = record.exc_info and record.exc_info[1]
+        deposed = "taken over" in str(error)
+        if error and not isinstance(error, connections.Glitch) and not deposed:
+            raise Violation("no error", f"{record.getMessage()} {error!r}") from error
+
+
+def _described(dag):
+    return encode(dag).decode().replace('"', "")
