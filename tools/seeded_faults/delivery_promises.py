@@ -103,9 +103,9 @@ def _check_batch(ledger, run, schedule):
     taken, options = ledger.taken_by[run.id], schedule.gathering
     events = [ledger.events[each.event_id] for each in taken]
     come = {pointer for event in events for pointer in pointers(ledger, event)}
-    if options.wait_until is None:
-        if not taken or not (options.count_skips or is_met(schedule.condition, come)):
-            raise Violation("exactly once", f"run {run.id} began without the events that it needs")
+    has_enough = taken and (options.count_skips or is_met(schedule.condition, come))
+    if not has_enough and options.wait_until is None:
+        raise Violation("exactly once", f"run {run.id} began without the events that it needs")
     if options.match and len({match_value(options.match, event) for event in events}) > 1:
         raise Violation("matching", f"run {run.id} took events of several values")
     if schedule.partitioning and len({each.key for each in taken}) > 1:

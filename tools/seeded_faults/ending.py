@@ -1,7 +1,7 @@
 """When the faults have stopped: everything finishes, and nothing that should run is waiting."""
 
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from headwater.model import timetables as t
 from tools.seeded_faults.delivery_promises import is_met, match_value, pointers
@@ -10,6 +10,7 @@ from tools.seeded_faults.projects import CUSTOM_TICKS, KEYS
 _OWED = {
     "callbacks are owed": "SELECT count(*) FROM callback",
     "alerts are unsent": "SELECT count(*) FROM alert WHERE state = 'pending'",
+    "a custom timetable is to be asked again": "SELECT count(clock_error) FROM dag",
     "nudges are unread": "SELECT count(*) FROM nudge",
 }
 
@@ -66,6 +67,13 @@ def _ticks_left(world, dag):
     """With catch-up every date has its run, and without it the last has."""
     schedule = dag.schedule
     editions = (each for each in world.project.editions.values() if each.dag_id == dag.dag_id)
+    interval = (
+        schedule.timetable.delta.exact
+        if isinstance(schedule.timetable, t.DeltaInterval)
+        else timedelta()
+    )
+    if world.time.now <= schedule.end_date + interval:
+        return f"the clock of {dag.dag_id} has not ended"
     if schedule.gated or any(each.schedule != schedule for each in editions):
         return None
     runs = (run for run in world.ledger.runs.values() if run.dag_id == dag.dag_id)
@@ -102,9 +110,9 @@ def held_by_a_failure(world):
     for instance in ledger.instances.values():
         run = ledger.runs[instance.dag_run_id]
         waits = instance.state is None and run.state == "running"
-        if waits and ledger.task_of(instance).depends_on_past:
-            if any(_failed_before(ledger, run, other, instance) for other in ledger.runs.values()):
-                held.add(run.id)
+        others = ledger.runs.values() if waits and ledger.task_of(instance).depends_on_past else ()
+        if any(_failed_before(ledger, run, other, instance) for other in others):
+            held.add(run.id)
     return sorted(held)
 
 

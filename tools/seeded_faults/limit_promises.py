@@ -7,9 +7,9 @@ def check_run_start(ledger, run):
     dag = ledger.dags[run.dag_id]
     if dag.is_paused or dag.status != "loaded":
         raise Violation("pause", f"run {run.id} started while its DAG was paused or not loaded")
-    if run.run_type == "scheduled" and not run.backfill_id and run.id not in ledger.instances_of:
-        if run.run_after > f"{ledger.time.now:%Y-%m-%d %H:%M:%S.%f}":
-            raise Violation("clock", f"run {run.id} started before {run.run_after}")
+    is_new_tick = run.run_type == "scheduled" and run.id not in ledger.instances_of
+    if is_new_tick and run.run_after > f"{ledger.time.now:%F %T.%f}":
+        raise Violation("clock", f"run {run.id} started before {run.run_after}")
     scope = (run.dag_id, run.backfill_id, "running")
     count = sum((r.dag_id, r.backfill_id, r.state) == scope for r in ledger.runs.values())
     owner = ledger.backfills[run.backfill_id] if run.backfill_id else ledger.latest(run.dag_id)

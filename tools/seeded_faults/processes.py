@@ -1,4 +1,4 @@
-"""An executor without real processes. It may be slow, and its processes die and repeat themselves."""
+"""An executor of virtual processes, which may be slow, die, or repeat themselves."""
 
 import itertools
 

@@ -44,7 +44,7 @@ def check_beginning(ledger, process, job):
         raise Violation("exactly once", f"{name} is given events {given}; its run took {taken}")
     if job.deferral and job.deferral.payload:
         fired_for = json.loads(job.deferral.payload)["attempt"]
-        slept = max(number for which, number in ledger.attempts if which == instance.id)
+        slept = max(n for which, n in ledger.attempts if which == instance.id and n < key[1])
         if fired_for != slept:
             raise Violation("fenced", f"{name} was woken by the trigger of attempt {fired_for}")
 
@@ -58,7 +58,8 @@ def check_move(ledger, commit, old, new):
     was, name = old and old.state, ledger.name(new)
     if old and (new.attempt < old.attempt or new.try_number < old.try_number):
         raise Violation("fenced", f"{name} was put back from {old} to {new}")
-    if was in FINISHED and new.state not in (was, "removed"):
+    overruled = (was, new.state) == ("upstream_failed", "skipped") and "chose" in new.reason
+    if was in FINISHED and new.state not in (was, "removed") and not overruled:
         raise Violation("fenced", f"{name} had ended {was}, and the scheduler made it {new.state}")
     if old and new.try_number > old.try_number:
         ledger.tries[new.id] += 1

@@ -13,7 +13,7 @@ from headwater.operations.verify import verify_promises
 from tools.seeded_faults import connections, ending, processes, schedulers, user_code, users
 from tools.seeded_faults.journal import shared_journal
 from tools.seeded_faults.ledger import Ledger
-from tools.seeded_faults.projects import CLOCKS_END, LONGEST_WAIT_SECONDS, POOL, Project
+from tools.seeded_faults.projects import LONGEST_WAIT_SECONDS, POOL, Project
 from tools.seeded_faults.timeline import Timeline, Violation
 
 _LOST_RING = "wake-up is lost"
@@ -130,7 +130,7 @@ class World:
         self.time.set_right()
 
     def calm(self):
-        """Only what rightly waits for a person is helped, as any nudge could hide a lost wake-up."""
+        """Only what rightly waits for a person is helped: any nudge could hide a lost wake-up."""
         time, ledger = self.time, self.ledger
         while True:
             time.run_for(2)
@@ -138,7 +138,7 @@ class World:
             if quiet_seconds < 2 or self.users.retrying or self._help():
                 continue
             left = ending.unfinished(self)
-            settled = time.now > CLOCKS_END and all(not life.frozen for life in self.lives)
+            settled = all(not life.frozen for life in self.lives)
             if left is None and settled and quiet_seconds > LONGEST_WAIT_SECONDS:
                 return
             if quiet_seconds > _PATIENCE_SECONDS:
@@ -156,7 +156,7 @@ class World:
         return self.time.counts["work", "requests acknowledged"] > commits
 
     def judge(self):
-        """A scheduler that reads the store afresh must find nothing that the last one overlooked."""
+        """A scheduler that reads the store afresh must find nothing that the last overlooked."""
         before = (dict(self.ledger.runs), dict(self.ledger.deliveries))
         self.time.note("", "ALL IS DONE; A NEW SCHEDULER LOOKS AGAIN")
         self.ledger.leader.stop()
