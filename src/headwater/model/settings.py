@@ -45,6 +45,8 @@ class Settings(Record, frozen=True):
     unpause: bool = False
     """New DAGs start unpaused unless they say otherwise."""
     parallelism: int = 32
+    takeover_seconds: float = 3.0
+    """How long this scheduler, as the leader, may be silent before a standby takes over."""
     import_timeout_seconds: float = 30.0
     max_warm_parents: int = 32
     max_warm_memory_mb: int = 2048

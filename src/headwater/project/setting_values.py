@@ -118,6 +118,12 @@ def _seconds(value: object, _base: Path) -> float:
     return seconds
 
 
+def _takeover_seconds(value: object, base: Path) -> float:
+    if (seconds := _seconds(value, base)) < 2:
+        raise InvalidError(f"{value!r} must be 2 or more, or one late beat would end a leadership.")
+    return seconds
+
+
 def _one_of(*choices: str) -> Reader:
     def read(value: object, _base: Path) -> str:
         if (choice := str(value).strip().lower()) not in choices:
@@ -169,6 +175,7 @@ READERS: dict[str, Reader] = {
     "base_url": _web_address,
     "unpause": _switch,
     "parallelism": _whole_number(1, 100_000),
+    "takeover_seconds": _takeover_seconds,
     "import_timeout_seconds": _seconds,
     "max_warm_parents": _whole_number(1, 100_000),
     "max_warm_memory_mb": _whole_number(1, 100_000_000),

@@ -9,6 +9,7 @@ from sqlalchemy import Boolean, Column, Float, ForeignKey, Index, Integer, Table
 from headwater.model.definitions import DagDefinition, Schedule
 from headwater.model.findings import Finding, LoadError
 from headwater.model.freshness import FreshnessChange, FreshnessRule
+from headwater.model.installation import ProjectFacts
 from headwater.model.loading import Basis
 from headwater.model.metrics import Tally
 from headwater.model.options import AssetFunction, AssetPolicy
@@ -406,6 +407,28 @@ lease = Table(
     _required("bell", Text),
     _required("parallelism", Integer),
     _required("tally", Encoded(Tally)),
+)
+
+# One row for each scheduler that leads or stands by. `beat_at` is by the database's clock.
+scheduler = Table(
+    "scheduler",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("hostname", Text),
+    _required("pid", Integer),
+    _required("sessions", Text),
+    _required("loaded", Boolean),
+    _required("beats", sa.BigInteger),
+    _required("beat_at", Moment),
+    _required("takeover_seconds", Float),
+)
+
+installation = Table(
+    "installation",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("project", Encoded(ProjectFacts)),
+    Column("sealed_witness", Text),
 )
 
 variable = Table(

@@ -504,6 +504,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("task_instance_id", "key"),
     )
     op.create_table(
+        "scheduler",
+        _required("id", sa.Text),
+        _required("hostname", sa.Text),
+        _required("pid", sa.Integer),
+        _required("sessions", sa.Text),
+        _required("loaded", sa.Boolean),
+        _required("beats", sa.BigInteger),
+        _required("beat_at", _MOMENT),
+        _required("takeover_seconds", sa.Float),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "installation",
+        _required("name", sa.Text),
+        sa.Column("project", sa.Text),
+        sa.Column("sealed_witness", sa.Text),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
         "log",
         _required("name", sa.Text),
         _required("size", sa.BigInteger),
