@@ -76,7 +76,7 @@ class _Loader(yaml.SafeLoader):
         """The scanner's time grows with the square of the depth."""
         if self.flow_level >= MAX_JSON_DEPTH:
             raise RecursionError
-        super().fetch_flow_collection_start(kind)  # type: ignore[no-untyped-call]
+        super().fetch_flow_collection_start(kind)
 
     def text(self, node: yaml.ScalarNode) -> str:
         return str(self.construct_scalar(node))
