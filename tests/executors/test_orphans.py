@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -132,14 +133,14 @@ def survives(process):
 
 def test_an_orphan_is_ended_with_its_session():
     with session("/project") as (leader, member):
-        orphans.kill_orphan(orphans.identify(leader.pid), "/project")
+        orphans.kill_orphan(ProcessId(leader.pid, time.time()), "/project")
         assert leader.wait() == -signal.SIGKILL
         assert not survives(member)
 
 
 def test_a_later_process_with_the_same_number_is_left_alone():
     with session("/project") as (leader, member):
-        started = orphans.identify(leader.pid).started
+        started = time.time()
         orphans.kill_orphan(ProcessId(leader.pid, started - 60), "/project")
         assert survives(member)
         assert leader.poll() is None
@@ -148,7 +149,7 @@ def test_a_later_process_with_the_same_number_is_left_alone():
 @pytest.mark.parametrize(("home", "spared"), [("/project", False), ("/another", True)])
 def test_a_session_without_its_leader_is_ended_only_if_it_came_from_a_task(home, spared):
     with session(home) as (leader, member):
-        process = orphans.identify(leader.pid)
+        process = ProcessId(leader.pid, time.time())
         leader.kill()
         leader.wait()
         orphans.kill_orphan(process, "/project")

@@ -1,8 +1,9 @@
 """Running user code in processes on this machine."""
 
 import functools
+import itertools
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from headwater.executors import orphans
 from headwater.executors.dag_files import DagFiles
@@ -12,6 +13,7 @@ from headwater.executors.process import Process
 from headwater.executors.protocol import Code
 from headwater.executors.reactor import Reactor
 from headwater.executors.section_file import SectionFile
+from headwater.executors.spares import Spares
 from headwater.executors.warden import Warden
 from headwater.executors.warm_parents import MAX_AGE_SECONDS, WarmParent, WarmParents
 from headwater.executors.zygote import Zygote
@@ -47,11 +49,13 @@ class LocalExecutor:
         site = ImportSite(self._reactor, self._zygote, settings, self._notices.append)
         self._imports = ImportQueue(site, self._imported)
         self._parents = WarmParents(settings, self._reactor)
+        self._spares = Spares(self._reactor, self._parents, settings.parallelism, self.warm)
         discovery = Discovery(settings, only)
         self._files = DagFiles(site, self._imports, self._parents, discovery, sections, watch=watch)
 
     def wait(self, timeout_seconds: float, also: Collection[int] = ()) -> list[Notice]:
         deadline = time.monotonic() + timeout_seconds
+        self._spares.fork_pressing()
         while True:
             self._imports.advance()
             patience_seconds = 0.0 if self._notices else deadline - time.monotonic()
@@ -83,6 +87,20 @@ class LocalExecutor:
             self._imports.request(code)
         self._imports.hurry(code)
 
+    def expect(self, ticket: int, tasks: Mapping[Code, int]) -> None:
+        if ticket in self._processes:
+            room = self._settings.max_warm_parents - 1
+            self._spares.expect(ticket, dict(itertools.islice(tasks.items(), room)))
+
+    def take_spare(self, ticket: int, code: Code, shared: bool) -> ProcessId | None:
+        parent = self._parents.fresh(code)
+        if parent is None or (process := self._spares.take(parent, shared=shared)) is None:
+            return None
+        parent.used_at = time.monotonic()
+        self._employ(ticket, process, parent)
+        self._renew_if_old(parent)
+        return _identity(process)
+
     def fork(self, ticket: int, code: Code) -> None:
         if (parent := self._parents.fresh(code)) is not None:
             self._assign(ticket, parent)
@@ -103,7 +121,8 @@ class LocalExecutor:
         except OSError as error:
             self._notices.append(NotForked(ticket, _no_room(error)))
             return
-        self._adopt(ticket, process, greeting)
+        self._adopt(ticket, process)
+        process.on_started = functools.partial(self._started, ticket, process, greeting)
 
     def send(self, ticket: int, message: Job | SendAlert | StartTrigger | CancelTrigger) -> None:
         if (process := self._processes.get(ticket)) is not None:
@@ -164,6 +183,7 @@ class LocalExecutor:
                 parent.used_at = time.monotonic()
             self._serve(tickets, parent)
             self._parents.trim()
+            self._spares.notice_parent()
             return
         self._parents.retire(code)
         if process is not None:
@@ -180,32 +200,51 @@ class LocalExecutor:
             self._imports.demand(parent.code, len(rest))
 
     def _assign(self, ticket: int, parent: WarmParent) -> None:
+        parent.used_at = time.monotonic()
         try:
-            self._adopt(ticket, self._parents.use(parent))
+            process = self._spares.take_any_fresh(parent) or self._parents.use(parent)
         except OSError as error:
             self._notices.append(NotForked(ticket, _no_room(error)))
+            return
+        self._employ(ticket, process, parent)
+        process.on_started = functools.partial(self._started, ticket, process, None)
+        if process.pid is not None:
+            process.on_started()
 
-    def _adopt(self, ticket: int, process: Process, greeting: _Greeting | None = None) -> None:
+    def _employ(self, ticket: int, process: Process, parent: WarmParent) -> None:
+        self._adopt(ticket, process)
+        process.on_vacant = functools.partial(self._vacated, ticket, parent)
+
+    def _adopt(self, ticket: int, process: Process) -> None:
         self._processes[ticket] = process
-        process.on_started = functools.partial(self._started, ticket, process, greeting)
+        process.disown()
         process.on_asked = lambda question, reply: self._notices.append(
             Asked(ticket, question, reply)
         )
         process.on_ended = functools.partial(self._ended, ticket)
-        if process.pid is not None:
-            process.on_started()
 
     def _started(self, ticket: int, process: Process, greeting: _Greeting | None) -> None:
-        assert process.pid is not None
         if greeting is not None:
             process.send(greeting)
-        self._notices.append(Forked(ticket, orphans.identify(process.pid)))
+        self._notices.append(Forked(ticket, _identity(process)))
+
+    def _vacated(self, ticket: int, parent: WarmParent) -> None:
+        """For the scheduler, that is the end of the process."""
+        process = self._processes[ticket]
+        self._ended(ticket, "left its task")
+        self._spares.give_back(parent, process)
 
     def _ended(self, ticket: int, how: str) -> None:
+        self._spares.job_ended(ticket)
         if (pid := self._processes.pop(ticket).pid) is None:
             self._notices.append(NotForked(ticket, f"The process {how}."))
         else:
             self._notices.append(Exited(ticket, self._warden.release(pid, how)))
+
+
+def _identity(process: Process) -> ProcessId:
+    assert process.pid is not None
+    return ProcessId(process.pid, process.started_at)
 
 
 def _no_room(error: OSError) -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import time
 
 import psutil
 
@@ -12,13 +11,6 @@ from headwater.system.sessions import kill_session, session_members, signal_proc
 
 _CLOCK_SLACK_SECONDS = 2.0
 """Start times are worked out from the time of booting, which is known only to the second."""
-
-
-def identify(pid: int) -> ProcessId:
-    try:
-        return ProcessId(pid, psutil.Process(pid).create_time())
-    except psutil.Error:
-        return ProcessId(pid, time.time())
 
 
 def kill_orphan(process: ProcessId, airflow_home: str) -> None:

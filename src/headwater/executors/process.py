@@ -8,13 +8,14 @@ from collections.abc import Callable
 
 from headwater.executors.link import Incoming, Link
 from headwater.executors.reactor import Reactor, Timer
-from headwater.model.forking import Branch, Ended, Fork, Imported, Started
+from headwater.model.forking import Branch, Ended, Fork, Imported, Started, Vacant
 from headwater.model.framing import Question, Request
 from headwater.system.sessions import describe_exit, kill_session, signal_process
 
 _FORK_PATIENCE_SECONDS = 30.0
 """A parent that takes longer than this to fork is taken to be stuck."""
 _KILL_PATIENCE_SECONDS = 3.0
+_LEAVING_SECONDS = 15.0
 
 _ids = itertools.count(1)
 
@@ -31,9 +32,12 @@ class Process:
 
     def __init__(self, reactor: Reactor, sock: socket.socket, role: str) -> None:
         self.pid: int | None = None
+        self.started_at = 0.0
         self.role = role
         self.ended = False
         self.orphaned = False
+        self.doomed = False
+        """It has been told to end, whatever it says from now on."""
         self.disown()
         self._reactor = reactor
         self._socket = sock
@@ -47,6 +51,7 @@ class Process:
         self.on_started: Callable[[], None] = _ignore
         self.on_asked: Callable[[Question, Callable[[object], None]], None] = _ignore
         self.on_imported: Callable[[Imported], None] = _ignore
+        self.on_vacant: Callable[[], None] = _ignore
         self.on_hung_up: Callable[[], None] = _ignore
         self.on_childless: Callable[[], None] = _ignore
         self.on_ended: Callable[[str], None] = _ignore
@@ -80,6 +85,7 @@ class Process:
         if self.pid is None or self.ended or grace_seconds <= 0:
             self.kill()
             return
+        self.doomed = True
         signal_process(self.pid, signal.SIGTERM)
         signal_process(self.pid, signal.SIGCONT)
         self._timers.append(self._reactor.after(grace_seconds, self.kill))
@@ -88,7 +94,7 @@ class Process:
         """`cause` replaces the parent's word on how it ended."""
         if self.ended:
             return
-        self._cause = self._cause or cause
+        self._cause, self.doomed = self._cause or cause, True
         if self.pid is None:
             self.on_started = self.kill
             return
@@ -96,6 +102,15 @@ class Process:
         # Its parent sweeps the session and reports, unless that is stopped.
         unreported = functools.partial(self.abandon, describe_exit(-signal.SIGKILL))
         self._timers.append(self._reactor.after(_KILL_PATIENCE_SECONDS, unreported))
+
+    def dismiss(self) -> None:
+        """End one that has no job, and forget it. It has time for its exit handlers."""
+        self.disown()
+        if self.pid is None:
+            self.kill()
+        elif not self.ended:
+            self.hang_up()
+            self._timers.append(self._reactor.after(_LEAVING_SECONDS, self.kill))
 
     def hang_up(self) -> None:
         for link in self._links:
@@ -139,6 +154,8 @@ class Process:
                 self.on_asked(message.question, functools.partial(link.reply, message.id))
             case Imported():
                 self.on_imported(message)
+            case Vacant() if not (self.doomed or self.ended):
+                self.on_vacant()
             case Branch():
                 self._branch(link)
             case Started() | Ended() if message.id in self._children:
@@ -146,6 +163,7 @@ class Process:
 
     def _child_news(self, news: Started | Ended) -> None:
         if isinstance(news, Started):
+            self._children[news.id].started_at = news.at
             self._children[news.id].start(news.pid)
             return
         self._children.pop(news.id).finish(news.how)

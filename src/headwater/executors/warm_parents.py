@@ -41,6 +41,7 @@ class WarmParents:
         self._max_count = settings.max_warm_parents
         self._max_bytes = settings.max_warm_memory_mb * 1024 * 1024
         self._parents: dict[Code, WarmParent] = {}
+        self.on_retired: Callable[[WarmParent], None] = lambda parent: None
 
     def add(self, result: ImportResult, process: Process) -> WarmParent:
         """It takes the place of an older one of the same code. Call `trim` after using it."""
@@ -56,6 +57,10 @@ class WarmParents:
         process.on_ended = lambda how: self._lost(parent)
         self._reactor.after(_UNASKED_SECONDS, functools.partial(self._expire, parent))
         return parent
+
+    def current(self, code: Code) -> WarmParent | None:
+        """It may be out of date."""
+        return self._parents.get(code)
 
     def fresh(self, code: Code) -> WarmParent | None:
         parent = self._parents.get(code)
@@ -73,6 +78,7 @@ class WarmParents:
         if parent.fork_safe:
             return parent.process.fork("job")
         del self._parents[parent.code]
+        self.on_retired(parent)
         parent.process.disown()
         return parent.process
 
@@ -91,6 +97,7 @@ class WarmParents:
         """It makes no more forks, and ends when the last of its jobs has."""
         if (parent := self._parents.pop(code, None)) is None:
             return
+        self.on_retired(parent)
         if parent.process.has_children:
             parent.process.on_childless = parent.process.kill
         else:
@@ -127,6 +134,7 @@ class WarmParents:
     def _lost(self, parent: WarmParent) -> None:
         if self._parents.get(parent.code) is parent:
             del self._parents[parent.code]
+            self.on_retired(parent)
         parent.process.kill()
 
 

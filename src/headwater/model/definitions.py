@@ -103,6 +103,8 @@ class TaskDefinition(Record, frozen=True):
     pool_slots: int = 1
     priority: int = 1
     """The weight after its weight rule is applied."""
+    urgency: int = 1
+    """The largest weight in its priority. Unlike the sum, it does not grow with the DAG."""
     queue: str = "default"
     max_active_per_dag: int | None = None
     max_active_per_run: int | None = None

@@ -30,6 +30,19 @@ class Slots:
     def are_full(self) -> bool:
         return self._total >= self._parallelism
 
+    def held_by(self, dag_id: str) -> int:
+        return self._used["dag", dag_id]
+
+    def has_room(self, pool_name: str) -> bool:
+        pool = self._pools.get(pool_name)
+        return pool is not None and not 0 <= pool.slots <= self._used["pool", pool_name]
+
+    def shut_out(self, definition: DagDefinition, pool_name: str) -> bool:
+        """Whether each of the DAG's tasks in that pool has an obstacle, whichever its run."""
+        limit = None if definition.tasks_limited_per_run else definition.max_active_tasks
+        is_at_limit = limit is not None and self.held_by(definition.dag_id) >= limit
+        return is_at_limit or not self.has_room(pool_name)
+
     def take(self, run: Run, task: TaskDefinition) -> None:
         self._total += 1
         self._used["pool", task.pool] += task.pool_slots

@@ -77,10 +77,7 @@ def _sort_instances(turn: Turn, active: ActiveRun) -> None:
                 _pass_inert(turn, active, instance)
             else:
                 ready[instance.task_id].append(instance.id)
-    if ready:
-        turn.board.ready[active.run.id] = ready
-    else:
-        turn.board.ready.pop(active.run.id, None)
+    turn.board.ready.set(active.run, active.shape, ready)
     turn.board.run_timers.set(active.run.id, min(filter(None, alarms), default=None))
 
 

@@ -17,6 +17,7 @@ from headwater.model.states import HOLDING_A_SLOT, TaskState
 from headwater.rules import attempts as rules
 from headwater.scheduler import waiting
 from headwater.scheduler.board import ActiveRun
+from headwater.scheduler.foresight import tasks_to_expect
 from headwater.scheduler.log_notes import add_note
 from headwater.scheduler.policies import within_bounds
 from headwater.scheduler.turn import Turn
@@ -57,7 +58,7 @@ class Attempt:
         within = None if timeout is None else timeout + _TIME_TO_NOTICE_A_TIMEOUT
         turn.send(ticket, _job(turn, active, instance), within)
         announce_start(turn, active, instance)
-        _warm_consumers(turn, self.task)
+        _prepare_for_followers(turn, ticket, active, self.task)
 
     def on_not_forked(self, turn: Turn, notice: NotForked) -> None:
         if (found := self.current(turn)) is None:
@@ -89,6 +90,18 @@ class Attempt:
             lose(turn, *found, f"Its process {how} before it reported a result.")
 
 
+def begin(turn: Turn, active: ActiveRun, instance: TaskInstance, code: Code) -> None:
+    """Give a scheduled instance, for which there is a slot, its next attempt."""
+    queued, task = rules.queued(instance, turn.now), active.shape.tasks[instance.task_id]
+    turn.move(active, [queued])
+    attempt = Attempt(active.run, task, instance.id, queued.attempt, code)
+    turn.hire_at_once(attempt, code, _shares_process(turn, active.run, instance))
+
+
+def _shares_process(turn: Turn, run: Run, instance: TaskInstance) -> bool:
+    return False
+
+
 def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
     run = active.run
     listens = active.shape.definition.schedule.condition is not None
@@ -104,6 +117,7 @@ def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
         tasks.get_deferral(turn.tx, instance.id) if instance.resuming else None,
         turn.board.has_check_functions,
         active.shape.tasks[instance.task_id].inert,
+        shares_process=_shares_process(turn, run, instance),
     )
 
 
@@ -113,11 +127,16 @@ def announce_start(turn: Turn, active: ActiveRun, instance: TaskInstance) -> Non
     turn.happenings.append(TaskStarted(turn.now, active.run, instance, seconds))
 
 
-def _warm_consumers(turn: Turn, task: TaskDefinition) -> None:
-    """Have their files imported while the producer works."""
-    listeners = (turn.board.dags[d] for o in task.outlets for d in turn.board.listeners.get(o, ()))
-    for file in dict.fromkeys(dag.file for dag in listeners if not dag.paused):
-        turn.afterwards(turn.situation.executor.warm, file)
+def _prepare_for_followers(
+    turn: Turn, ticket: int, active: ActiveRun, task: TaskDefinition
+) -> None:
+    """Have their files imported, and their processes forked, while this one works."""
+    expected, situation = tasks_to_expect(turn.board, active, task), turn.situation
+    if situation.ahead is None:
+        for code in expected:
+            turn.afterwards(situation.executor.warm, code.file)
+    elif expected:
+        turn.afterwards(situation.ahead.expect, ticket, expected)
 
 
 def conclude(

@@ -17,6 +17,7 @@ from headwater.model.states import FINISHED, TaskState
 from headwater.model.waits import DagWait, Wait
 from headwater.rules.gathering import Group
 from headwater.rules.shapes import Shape
+from headwater.scheduler.ready import ReadyTasks
 from headwater.scheduler.timers import Timers
 from headwater.store.callbacks import Callback
 
@@ -64,8 +65,7 @@ class Board:
     """Those that are running."""
     runs_by_dag: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     may_have_queued: set[str] = field(default_factory=set)
-    ready: dict[int, dict[str, list[int]]] = field(default_factory=dict)
-    """Scheduled instances' ids, by run and task, the next to go last."""
+    ready: ReadyTasks = field(default_factory=ReadyTasks)
 
     awaited: dict[tuple[str, datetime | str], dict[DagWait, set[tuple[int, int]]]] = field(
         default_factory=dict
@@ -126,7 +126,7 @@ class Board:
     def drop_run(self, run: Run) -> None:
         self.runs.pop(run.id, None)
         self.runs_by_dag[run.dag_id].discard(run.id)
-        self.ready.pop(run.id, None)
+        self.ready.drop(run)
         self.run_timers.set(run.id, None)
         self.dirty_dags[run.dag_id] = None
 

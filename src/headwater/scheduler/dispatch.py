@@ -1,41 +1,22 @@
 """Handing out the free slots to scheduled task instances."""
 
-from collections.abc import Iterator
-
-from headwater.model.definitions import TaskDefinition
+from headwater.model.runs import TaskInstance
 from headwater.model.states import TaskState
-from headwater.rules import attempts as attempt_rules
 from headwater.rules.admission import Slots, dag_obstacle
+from headwater.scheduler import attempts
 from headwater.scheduler.attempts import Attempt
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.code import code_for
+from headwater.scheduler.ready import Lane
 from headwater.scheduler.turn import Turn
 
 
 def dispatch(turn: Turn) -> None:
-    board = turn.board
-    if not board.ready or turn.situation.draining:
+    if not turn.board.ready or turn.situation.draining:
         return
     slots, occupied = _slots_in_use(turn)
-    if slots.are_full:
-        return
-    lanes = sorted(_lanes(turn), key=lambda lane: (-lane[1].priority, lane[0].run.id))
-    for active, task in lanes:
-        turn.subject = (active.run.dag_id, active.run.run_id)
-        _fill_lane(turn, slots, occupied, active, task)
-        turn.subject = None
-        if slots.are_full:
-            return
-
-
-def _lanes(turn: Turn) -> Iterator[tuple[ActiveRun, TaskDefinition]]:
-    for dag_run_id, by_task in turn.board.ready.items():
-        active = turn.board.runs[dag_run_id]
-        if dag_run_id in turn.board.dirty_runs and dag_obstacle(turn.board.dags[active.run.dag_id]):
-            continue
-        for task_id in reversed(by_task):
-            if by_task[task_id]:
-                yield active, active.shape.tasks[task_id]
+    turn.board.ready.offer(slots, lambda lane: _start_one(turn, slots, occupied, lane))
+    turn.subject = None
 
 
 def _slots_in_use(turn: Turn) -> tuple[Slots, set[int]]:
@@ -55,23 +36,27 @@ def _slots_in_use(turn: Turn) -> tuple[Slots, set[int]]:
     return slots, occupied
 
 
-def _fill_lane(
-    turn: Turn, slots: Slots, occupied: set[int], active: ActiveRun, task: TaskDefinition
-) -> None:
-    waiting = turn.board.ready[active.run.id][task.task_id]
-    if slots.obstacle(active.shape.definition, active.run, task):
-        return
-    code = code_for(turn, active.run, active.shape, task.task_id)
-    if code is None:
-        return
-    passed_over, queued = [], []
-    while waiting and not slots.obstacle(active.shape.definition, active.run, task):
-        instance = active.instances[waiting.pop()]
-        if instance.id in occupied:
-            passed_over.append(instance.id)
-        elif instance.state is TaskState.SCHEDULED:
-            queued.append(attempt_rules.queued(instance, turn.now))
-            slots.take(active.run, task)
-            turn.hire(Attempt(active.run, task, instance.id, queued[-1].attempt, code), code)
-    waiting.extend(reversed(passed_over))
-    turn.move(active, queued)
+def _start_one(turn: Turn, slots: Slots, occupied: set[int], lane: Lane) -> bool:
+    board, task = turn.board, lane.task
+    active = board.runs[lane.run.id]
+    run, definition = active.run, active.shape.definition
+    turn.subject = (run.dag_id, run.run_id)
+    if run.id in board.dirty_runs and dag_obstacle(board.dags[run.dag_id]):
+        return False
+    if slots.obstacle(definition, run, task):
+        return False
+    code = code_for(turn, run, active.shape, task.task_id)
+    if code is None or (instance := _take_next(active, lane, occupied)) is None:
+        return False
+    slots.take(run, task)
+    attempts.begin(turn, active, instance, code)
+    return True
+
+
+def _take_next(active: ActiveRun, lane: Lane, occupied: set[int]) -> TaskInstance | None:
+    for index in reversed(range(len(lane.waiting))):
+        if lane.waiting[index] not in occupied:
+            instance = active.instances[lane.waiting.pop(index)]
+            if instance.state is TaskState.SCHEDULED:
+                return instance
+    return None

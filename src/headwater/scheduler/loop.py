@@ -170,6 +170,8 @@ class Scheduler:
             return _OUTAGE_RETRY_SECONDS
         if self._board is None or self._board.is_dirty or self._ready != self._lease.ready:
             return 0.0
+        if self._unread:
+            return 0.0
         longest = self._poll_seconds if self.is_loaded and self._situation.unattended else 0.05
         alarms = (self._board.next_alarm(), self._roster.next_deadline())
         now = self._clock()
@@ -276,6 +278,10 @@ class Scheduler:
                 self._suspect = turn.subject
                 for undo in reversed(turn.undoings):
                     undo()
+                # The commit may have gone through unheard. Only then will they get their jobs.
+                for work, forked in turn.spares_taken:
+                    self._roster.adopt(work, forked.ticket)
+                    self._unread.append(forked)
             raise
         self._board, self._roster = turn.board, turn.roster
         for effect in turn.effects:

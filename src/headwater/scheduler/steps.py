@@ -129,11 +129,22 @@ def decide(turn: Turn) -> None:
             break
         _look_once(turn)
     dispatch(turn)
+    _start_in_spares(turn)
     callbacks.start_due_callbacks(turn)
     triggers.tend_triggers(turn)
     tend_freshness(turn)
     send_due_alerts(turn)
     _follow_changes(turn)
+
+
+def _start_in_spares(turn: Turn) -> None:
+    """Their jobs are sent first of all: nothing else that follows the commit is waited for."""
+    earlier, turn.effects = turn.effects, []
+    for work, forked in turn.spares_taken:
+        turn.subject = _subject_of(work)
+        _follow_process(turn, forked)
+    turn.subject = None
+    turn.effects += earlier
 
 
 def _look_once(turn: Turn) -> None:

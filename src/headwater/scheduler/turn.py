@@ -9,10 +9,11 @@ from typing import Any, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headwater.executors.ahead import ForksAhead
 from headwater.executors.protocol import Code, Executor
 from headwater.model.happenings import EventRecorded, Happening
 from headwater.model.loading import FileLoad
-from headwater.model.notices import NotForked, ProcessId
+from headwater.model.notices import Forked, NotForked, ProcessId
 from headwater.model.runs import Dag, Run, TaskInstance
 from headwater.model.settings import Settings
 from headwater.model.states import TaskState
@@ -66,6 +67,11 @@ class Roster(Struct):
     def copy(self) -> "Roster":
         return replace(self, posts=dict(self.posts))
 
+    def adopt(self, work: Work, ticket: int) -> None:
+        """Keep a post of a turn that failed."""
+        self.posts[ticket] = Post(work)
+        self.last_ticket = max(self.last_ticket, ticket)
+
     def next_deadline(self) -> datetime | None:
         moments = [self.triggerer_rests_until, *(post.deadline for post in self.posts.values())]
         return min(filter(None, moments), default=None)
@@ -89,6 +95,10 @@ class Situation:
     first_loads_done: bool = False
     late_at_start: set[str] = field(default_factory=set)
     """Files that were there at the start, and were still importing when the rest were done."""
+    ahead: ForksAhead | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.ahead = self.executor if isinstance(self.executor, ForksAhead) else None
 
 
 @dataclass(slots=True)
@@ -104,6 +114,8 @@ class Turn:
     """They take back its changes to the situation, if it fails."""
     subject: Subject | None = None
     """What it is working on, and so what to blame if it fails."""
+    spares_taken: list[tuple[Work, Forked]] = field(default_factory=list)
+    """Those processes are the scheduler's from then on, whether or not this commits."""
 
     def afterwards(self, effect: Callable[..., None], *arguments: Any) -> None:
         self.effects.append(partial(effect, *arguments))
@@ -160,6 +172,14 @@ class Turn:
         ticket = self.enlist(work)
         if code is None:
             self.afterwards(self.situation.executor.fork_triggerer, ticket)
+        else:
+            self.afterwards(self.situation.executor.fork, ticket, code)
+
+    def hire_at_once(self, work: Work, code: Code, shared: bool) -> None:
+        """As `hire`, but a process that is waiting is taken now, which saves a commit."""
+        ticket, ahead = self.enlist(work), self.situation.ahead
+        if ahead is not None and (process := ahead.take_spare(ticket, code, shared)):
+            self.spares_taken.append((work, Forked(ticket, process)))
         else:
             self.afterwards(self.situation.executor.fork, ticket, code)
 

@@ -18,7 +18,7 @@ from headwater.sdk.operator import BaseOperator
 from headwater.sdk.operator_fields import CALLBACKS
 from headwater.sdk.ordering import in_order
 from headwater.sdk.project_settings import airflow_flag
-from headwater.sdk.weights import priorities
+from headwater.sdk.weights import priorities, urgencies
 
 T = TypeVar("T")
 
@@ -31,7 +31,8 @@ _BEHAVIOUR = frozenset({"execute", "pre_execute", "post_execute"})
 def describe_tasks(dag: DAG, file: str, listens: bool) -> tuple[TaskDefinition, ...]:
     ordered = in_order(dag)
     priority = priorities(ordered)
-    return tuple(_task(task, priority[task.task_id], file, listens) for task in ordered)
+    urgency = urgencies(ordered, priority)
+    return tuple(_task(t, priority[t.task_id], urgency[t.task_id], file, listens) for t in ordered)
 
 
 def text_of(value: object) -> str | None:
@@ -47,7 +48,9 @@ def _pointers(lineage: Iterable[object]) -> tuple[AssetPointer, ...]:
     return tuple(dict.fromkeys(asset.pointer for asset in assets_among(lineage)))
 
 
-def _task(task: BaseOperator, priority: int, file: str, listens: bool) -> TaskDefinition:
+def _task(
+    task: BaseOperator, priority: int, urgency: int, file: str, listens: bool
+) -> TaskDefinition:
     start, end = task.active_dates
     return TaskDefinition(
         task_id=task.task_id,
@@ -72,6 +75,7 @@ def _task(task: BaseOperator, priority: int, file: str, listens: bool) -> TaskDe
         pool=task.pool,
         pool_slots=task.pool_slots,
         priority=priority,
+        urgency=urgency,
         queue=task.queue or "default",
         max_active_per_dag=task.max_active_tis_per_dag,
         max_active_per_run=task.max_active_tis_per_dagrun,

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,25 @@ def priorities(ordered: Sequence["BaseOperator"]) -> dict[str, int]:
     for task, rule in zip(ordered, rules, strict=True):
         weight = totals[rule][task.task_id] if rule in BUILT_IN_RULES else _ask(task, rule)
         found[task.task_id] = max(-_LARGEST, min(_LARGEST, weight))
+    return found
+
+
+def urgencies(ordered: Sequence["BaseOperator"], priority: Mapping[str, int]) -> dict[str, int]:
+    """For each task, the largest of the weights that its priority adds up."""
+    largest = {"upstream": _largest(ordered, True), "downstream": _largest(ordered[::-1], False)}
+    found = {}
+    for task in ordered:
+        rule = rule_of(task)
+        weights = largest[rule] if rule in ("upstream", "downstream") else priority
+        found[task.task_id] = max(-_LARGEST, min(_LARGEST, weights[task.task_id]))
+    return found
+
+
+def _largest(ordered: Sequence["BaseOperator"], upstream: bool) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for task in ordered:
+        theirs = (found[relative] for relative in task.get_direct_relative_ids(upstream))
+        found[task.task_id] = max((task.priority_weight, *theirs))
     return found
 
 
