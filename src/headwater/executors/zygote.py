@@ -11,7 +11,13 @@ from headwater.model.settings import Settings
 from headwater.system.sessions import describe_exit
 
 _CREDENTIALS = frozenset(
-    {"HEADWATER_DB", "HEADWATER_ADMIN_PASSWORD", "HEADWATER_SECRET_KEY", "HEADWATER_ALERTS"}
+    {
+        "HEADWATER_DB",
+        "HEADWATER_ADMIN_PASSWORD",
+        "HEADWATER_SECRET_KEY",
+        "HEADWATER_ALERTS",
+        "HEADWATER_BROKER_URL",
+    }
 )
 _EXIT_PATIENCE_SECONDS = 5.0
 

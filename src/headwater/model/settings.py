@@ -63,3 +63,9 @@ class Settings(Record, frozen=True):
     alerts: tuple[str, ...] = ()
     """Apprise URLs, for the assets that name none of their own."""
     peers: tuple[Peer, ...] = ()
+    broker_url: str | None = None
+    """With it, tasks run on Celery workers."""
+    server_url: tuple[str, ...] = ()
+    """The servers that a worker reports to."""
+    worker_timeout_seconds: int = 30
+    """An attempt whose worker is silent for this long is lost."""

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from headwater.model.access import Caller, Role, Via
 from headwater.model.errors import LoginError
 from headwater.operations.audit import audit
-from headwater.operations.tokens import digest_of, new_secret
 from headwater.store import users
 from headwater.store.database import Transaction
+from headwater.system.tokens import digest_of, new_secret
 
 LIFETIMES = {
     Via.SESSION: timedelta(days=14),

@@ -1,8 +1,6 @@
 """Named tokens for programs. They belong to no account, and last until revoked or expired."""
 
-import hashlib
 import re
-import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -13,18 +11,10 @@ from headwater.rules.suggestions import did_you_mean
 from headwater.rules.uris import normalise_uri
 from headwater.store import tokens
 from headwater.store.database import Transaction
+from headwater.system.tokens import digest_of, new_secret
 
 _WHOLE_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _SLASHES_IN_A_TABLE = 5
-
-
-def new_secret() -> str:
-    return f"hw_{secrets.token_hex(24)}"
-
-
-def digest_of(secret: str) -> str:
-    """A secret has 192 random bits, so a fast hash is as safe as a slow one."""
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def create_token(

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from headwater.model.dialects import Dialect
 from headwater.model.errors import InvalidError
+from headwater.project.broker_urls import check_broker_url
 from headwater.project.database_urls import normalise_database_url
 from headwater.project.text import written_path
 from headwater.rules.alerts import read_urls
@@ -62,6 +63,12 @@ def _web_address(value: object, base: Path) -> str:
     if not is_plain:
         raise InvalidError("it must be a host, with at most a port and a path after it.")
     return address
+
+
+def _server_address(value: object, base: Path) -> str:
+    if "@" in _text(value, base):
+        raise InvalidError("a worker needs no login. Leave the user and password out.")
+    return _web_address(value, base)
 
 
 def _file(value: object, base: Path) -> str:
@@ -185,6 +192,9 @@ READERS: dict[str, Reader] = {
     "ignore_syntax": _one_of("auto", "glob", "regexp"),
     "ignore_findings": _texts,
     "start_method": _one_of("auto", "fork", "spawn"),
+    "broker_url": lambda value, base: check_broker_url(_text(value, base)),
+    "server_url": _list_of(_server_address),
+    "worker_timeout_seconds": _whole_number(3, 86_400),
     "alerts": lambda value, _base: read_urls(value),
     "peers": lambda value, _base: read_peers(value),
 }

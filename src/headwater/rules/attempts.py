@@ -10,6 +10,10 @@ from headwater.model.runs import TaskInstance
 from headwater.model.states import TaskState
 from headwater.model.waits import TimeWait
 
+KILL_GRACE_SECONDS = 5.0
+TIME_FOR_CALLBACKS = timedelta(minutes=5)
+TIME_TO_NOTICE_A_TIMEOUT = timedelta(seconds=5)
+
 _LONGEST_BACKOFF = timedelta(hours=24)
 
 
@@ -36,6 +40,10 @@ def started(instance: TaskInstance, now: datetime) -> TaskInstance:
         loops_again=False,
         reason=None,
     )
+
+
+def overdue_reason(limit: timedelta | None) -> str:
+    return f"It ran past its execution_timeout of {limit} and did not stop, so it was killed."
 
 
 def woken(instance: TaskInstance) -> TaskInstance:

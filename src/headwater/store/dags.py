@@ -51,6 +51,11 @@ _NEW_SOURCE = Prepared(dag_source.insert())
 _FILES = sa.select(*dag_file.c[FileState.__struct_fields__])
 _NEW_FILE = Prepared(dag_file.insert())
 _UPDATE_FILE = Prepared(dag_file.update().where(dag_file.c.file == sa.bindparam("which")))
+_CURRENT_SOURCE = Prepared(
+    sa.select(dag_version.c.source_digest).where(
+        dag_version.c.id == dag.c.version_id, dag.c.dag_id == sa.bindparam("dag_id")
+    )
+)
 
 
 def _dag(row: Sequence[Any]) -> Dag:
@@ -127,6 +132,10 @@ def get_source(tx: Transaction, version_id: int) -> str:
 
 def _version_key(definition: DagDefinition) -> dict[str, Any]:
     return {"dag_id": definition.dag_id, "digest": hashlib.sha256(encode(definition)).hexdigest()}
+
+
+def current_source_digest(tx: Transaction, dag_id: str) -> str:
+    return str(tx.execute(_CURRENT_SOURCE, {"dag_id": dag_id}).scalar())
 
 
 def keep_version(

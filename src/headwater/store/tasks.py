@@ -133,6 +133,11 @@ def list_instances(
     return [instance_from(row) for row in tx.execute(query, {"dag_run_id": dag_run_id})]
 
 
+def task_id_of(tx: Transaction, instance_id: int) -> str | None:
+    task_id: str | None = tx.execute(sa.select(_C.task_id).where(_C.id == instance_id)).scalar()
+    return task_id
+
+
 def keep_deferral(tx: Transaction, instance_id: int, record: Deferral) -> None:
     sealed = tx.cipher.seal(encode(record).decode())
     tx.upsert(deferral, {"task_instance_id": instance_id, "sealed": sealed})
