@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from headwater.api.posting import EventDetails, post_as, postable_asset
+from headwater.api.posting import postable_asset
 from headwater.model.access import Caller, Role
 from headwater.model.assets import AssetDefinition, ByAlias
 from headwater.model.definitions import DagDefinition, TaskDefinition
@@ -33,8 +33,7 @@ def test_a_token_for_either_spelling_posts_by_both(database):
         for prefix in ("mysql://db:3306/shop", "mysql://db/shop"):
             caller = Caller("token:shop", Role.POSTER, prefixes=(prefix,))
             for uri in (OLD, NEW):
-                asset = postable_asset(tx, caller, uri)
-                assert post_as(tx, caller, asset, EventDetails(), None).event.asset.uri == NEW
+                assert postable_asset(tx, caller, uri).uri == NEW
         with pytest.raises(NotFoundError):
             postable_asset(tx, caller, "mysql://db/shop/absent")
         outsider = Caller("token:other", Role.POSTER, prefixes=("mysql://db/other",))

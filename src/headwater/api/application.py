@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from fastapi import APIRouter, FastAPI
 
 from headwater.api import health, metrics, signing_in
+from headwater.api.credentials import token_shuttle
 from headwater.api.gate import Gate
 from headwater.api.own import commands
+from headwater.api.posting import event_shuttle
 from headwater.api.problems import ErrorPage, answer_with_problems
 from headwater.api.routers import REST_ROUTERS
 from headwater.model.settings import Settings
@@ -31,6 +33,8 @@ def create_application(
     # FastAPI's documentation pages load their scripts from a CDN.
     app = FastAPI(title="Headwater", openapi_url=None, docs_url=None, redoc_url=None)
     app.state.database, app.state.settings, app.state.logins = database, settings, Logins(database)
+    app.state.event_shuttle = event_shuttle(database)
+    app.state.token_shuttle = token_shuttle(database)
     app.state.is_stopping = lambda: False
     answer_with_problems(app, error_page)
     for router in (*ROUTERS, *pages):

@@ -1,21 +1,29 @@
 """Who sent a request: by Basic login, Bearer token or session cookie."""
 
 import base64
+import functools
 import hmac
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from urllib.parse import unquote_plus
 
 from fastapi import Request
+from starlette.concurrency import run_in_threadpool
 
 from headwater.api.access import database_of
+from headwater.api.shuttle import Shuttle
 from headwater.model.access import Caller, Via
 from headwater.model.errors import ForbiddenError, LoginError
 from headwater.operations.logins import Logins
 from headwater.operations.sessions import logged_in
 from headwater.operations.tokens import token_holder
+from headwater.store.database import Database
 
 _CSRF_HEADER = "x-csrf-token"
 _CSRF_FIELD = b"csrf_token="
+
+_Bearer = tuple[str, str]
+"""A token's secret, and the address that it came from."""
 
 
 def address_of(request: Request) -> str:
@@ -33,15 +41,15 @@ def check_password(request: Request, username: str, password: str) -> Caller:
     return logins.check(username, password, address_of(request))
 
 
-def identify(request: Request) -> Caller | None:
+async def identify(request: Request) -> Caller | None:
     """None without credentials. Wrong ones in the header raise, whatever cookie comes with them."""
     scheme, _, value = request.headers.get("authorization", "").partition(" ")
     match scheme.lower():
         case "basic":
-            return check_password(request, *_basic_login(value.strip()))
+            return await run_in_threadpool(check_password, request, *_basic_login(value.strip()))
         case "bearer":
-            return _bearer(request, value.strip())
-    return session_holder(request)
+            return await _bearer(request, value.strip())
+    return await run_in_threadpool(session_holder, request)
 
 
 def session_holder(request: Request) -> Caller | None:
@@ -60,11 +68,25 @@ def check_csrf_token(request: Request, body: bytes, caller: Caller) -> None:
         raise ForbiddenError("The request lacks this session's CSRF token. Reload the page.")
 
 
-def _bearer(request: Request, secret: str) -> Caller:
-    address, now = address_of(request), datetime.now(UTC)
-    with database_of(request).read() as tx:
-        caller = token_holder(tx, secret, address, now)
-        caller = caller or logged_in(tx, secret, Via.TOKEN, address, now)
+def token_shuttle(database: Database) -> Shuttle[_Bearer, Caller | None]:
+    """Nothing is remembered between trips, so a revoked token fails from the next request on."""
+    return Shuttle(functools.partial(_holders, database))
+
+
+def _holders(database: Database, bearers: Sequence[_Bearer]) -> list[Caller | None]:
+    now = datetime.now(UTC)
+    with database.read() as tx:
+        found = {
+            (secret, address): token_holder(tx, secret, address, now)
+            or logged_in(tx, secret, Via.TOKEN, address, now)
+            for secret, address in set(bearers)
+        }
+    return [found[each] for each in bearers]
+
+
+async def _bearer(request: Request, secret: str) -> Caller:
+    shuttle: Shuttle[_Bearer, Caller | None] = request.app.state.token_shuttle
+    caller = await shuttle.ask((secret, address_of(request)))
     if caller is None:
         raise LoginError("The token is not known, has expired or was revoked.")
     return caller

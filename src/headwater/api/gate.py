@@ -93,7 +93,7 @@ async def _authorise(request: Request, route: RouteRole | None) -> Caller | None
     """None if the route needs no login. Even to be told that there is no route needs one."""
     if route and route.is_stated and route.role is None:
         return None
-    caller = await run_in_threadpool(credentials.identify, request)
+    caller = await credentials.identify(request)
     request.state.caller = caller
     if caller is None:
         raise LoginError("Not authenticated")
@@ -147,6 +147,6 @@ class _Reply:
             return True
         self._checked_at = time.monotonic()
         try:
-            return bool(caller == await run_in_threadpool(credentials.identify, self._request))
+            return bool(caller == await credentials.identify(self._request))
         except HeadwaterError:
             return False

@@ -48,7 +48,7 @@ def follow_nudges(turn: Turn) -> None:
         _read_run(turn, dag_run_id)
     if any(note.dag_run_id for note in notes):
         turn.board.gated = gates.gated_dags(turn.tx)
-    turn.publish([events.get_recorded(turn.tx, n.event_id) for n in notes if n.event_id])
+    turn.publish(events.list_recorded(turn.tx, (n.event_id for n in notes if n.event_id)))
     variables = {note.variable for note in notes if note.variable is not None}
     connections = {note.connection for note in notes if note.connection is not None}
     if variables or connections:

@@ -1,20 +1,28 @@
 """The audit log: rows are only ever added."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from headwater.model.access import AuditEntry, Caller
+from headwater.store.appending import Appender
 from headwater.store.database import Transaction
-from headwater.store.prepared import Prepared
 from headwater.store.schema import audit_entry
 
-_ADD = Prepared(audit_entry.insert())
+_APPENDER = Appender(audit_entry)
 
 
-def add_entry(tx: Transaction, caller: Caller, action: str, subject: str, at: datetime) -> None:
-    who = {"actor": caller.name, "via": caller.via.value, "address": caller.address}
-    tx.execute(_ADD, {"at": at, "action": action, "subject": subject, **who})
+def add_entries(
+    tx: Transaction, action: str, done: Sequence[tuple[Caller, str]], at: datetime
+) -> None:
+    """One for each caller and subject."""
+    same = {"at": at, "action": action}
+    rows = [
+        {"actor": by.name, "via": by.via.value, "address": by.address, "subject": subject, **same}
+        for by, subject in done
+    ]
+    _APPENDER.add(tx, rows)
 
 
 def list_entries(

@@ -1,10 +1,11 @@
 """Asset events. Recording one makes its deliveries in the same transaction."""
 
-from collections.abc import Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-import msgspec
 import sqlalchemy as sa
 
 from headwater.model.assets import AssetPointer, ByAlias, ByUri
@@ -14,8 +15,9 @@ from headwater.model.happenings import EventRecorded
 from headwater.model.queries import GetEvents
 from headwater.model.runs import Run, TaskInstance
 from headwater.store import assets
+from headwater.store.appending import Appender
 from headwater.store.database import Transaction
-from headwater.store.listeners import deliver_event
+from headwater.store.listeners import deliver_events
 from headwater.store.prepared import Prepared
 from headwater.store.runs import RUN_COLUMNS, run_from
 from headwater.store.schema import (
@@ -37,8 +39,14 @@ EVENT_COLUMNS = (
 )
 
 _EVENTS = sa.select(*EVENT_COLUMNS).select_from(EVENT_TABLES)
-_BY_ID = _EVENTS.where(_C.id == sa.bindparam("id"))
-_INSERT = Prepared(asset_event.insert().returning(_C.id))
+_IS_AMONG = _C.id.between(sa.bindparam("first"), sa.bindparam("last"))
+_BETWEEN = Prepared(_EVENTS.where(_IS_AMONG).order_by(_C.id))
+_FATES_BETWEEN = Prepared(
+    sa.select(*delivery.c["event_id", "dag_id", "reason"])
+    .where(delivery.c.event_id.between(sa.bindparam("first"), sa.bindparam("last")))
+    .order_by(delivery.c.event_id, delivery.c.id)
+)
+_APPENDER = Appender(asset_event)
 
 
 def event_from(row: Sequence[Any]) -> Event:
@@ -58,11 +66,20 @@ def record_events(
 
     Anyone but the scheduler leaves a `Nudge(event_id=...)` for each.
     """
-    subjects = [_subject(tx, new, now) for new in new_events]
-    return [
-        deliver_event(tx, _insert(tx, new, subject, now, source))
-        for new, subject in zip(new_events, subjects, strict=True)
+    subjects: dict[AssetPointer, StoredAsset] = {}
+    for new in new_events:
+        if new.asset not in subjects:
+            subjects[new.asset] = _subject(tx, new, now)
+    run, task = source or (None, None)
+    rows = [_row(new, subjects[new.asset], now, run, task) for new in new_events]
+    ids = _APPENDER.add_for_ids(tx, rows)
+    made = [
+        _event(event_id, subjects[new.asset], row, run)
+        for event_id, new, row in zip(ids, new_events, rows, strict=True)
     ]
+    if sent := [{"alias": alias, "event_id": each.id} for each in made for alias in each.aliases]:
+        tx.execute(alias_event.insert(), sent)
+    return deliver_events(tx, made, now)
 
 
 def _subject(tx: Transaction, new: NewEvent, now: datetime) -> StoredAsset:
@@ -75,16 +92,13 @@ def _subject(tx: Transaction, new: NewEvent, now: datetime) -> StoredAsset:
     raise NotFoundError(f"No DAG file declares an asset with the {what} {new.asset.value!r}.")
 
 
-def _insert(
-    tx: Transaction,
-    new: NewEvent,
-    subject: StoredAsset,
-    now: datetime,
-    source: tuple[Run, TaskInstance] | None,
-) -> Event:
-    run, task = source or (None, None)
-    aliases = tuple(sorted(set(new.aliases)))
-    shared: dict[str, Any] = {
+def _row(
+    new: NewEvent, subject: StoredAsset, now: datetime, run: Run | None, task: TaskInstance | None
+) -> dict[str, Any]:
+    return {
+        "asset_id": subject.id,
+        "source_aliases": tuple(sorted(set(new.aliases))) if new.aliases else (),
+        "source_dag_run_id": run and run.id,
         "timestamp": now,
         "extra": new.extra,
         "partition_key": new.partition_key,
@@ -97,22 +111,44 @@ def _insert(
         "version": new.version,
         "warnings": new.warnings,
     }
-    keys = {"asset_id": subject.id, "source_aliases": aliases, "source_dag_run_id": run and run.id}
-    event_id = tx.execute(_INSERT, shared | keys).scalar()
-    if aliases:
-        tx.execute(alias_event.insert(), [{"alias": a, "event_id": event_id} for a in aliases])
+
+
+def _event(event_id: int, subject: StoredAsset, row: dict[str, Any], run: Run | None) -> Event:
+    shared = row.copy()
+    del shared["asset_id"], shared["source_dag_run_id"]
+    aliases = shared.pop("source_aliases")
     return Event(event_id, subject, aliases=aliases, source_run=run, **shared)
 
 
 def get_recorded(tx: Transaction, event_id: int) -> EventRecorded:
-    event = event_from(tx.execute(_BY_ID, {"id": event_id}).one())
-    fates = sa.select(delivery.c.dag_id, delivery.c.reason).where(delivery.c.event_id == event_id)
-    rows = tx.execute(fates.order_by(delivery.c.id)).all()
-    return msgspec.structs.replace(
-        EventRecorded(event.timestamp, event),
-        delivered_to=tuple(row.dag_id for row in rows if row.reason is None),
-        dropped_for=tuple((row.dag_id, row.reason) for row in rows if row.reason is not None),
-    )
+    [recorded] = list_recorded(tx, [event_id])
+    return recorded
+
+
+def list_recorded(tx: Transaction, event_ids: Iterable[int]) -> list[EventRecorded]:
+    """Oldest first, each with what has become of its deliveries."""
+    found = []
+    for first, last in _stretches(event_ids):
+        stretch = {"first": first, "last": last}
+        delivered: dict[int, tuple[str, ...]] = defaultdict(tuple)
+        dropped: dict[int, tuple[tuple[str, str], ...]] = defaultdict(tuple)
+        for event_id, dag_id, reason in tx.execute(_FATES_BETWEEN, stretch):
+            if reason is None:
+                delivered[event_id] += (dag_id,)
+            else:
+                dropped[event_id] += ((dag_id, reason),)
+        for event in map(event_from, tx.execute(_BETWEEN, stretch)):
+            found.append(
+                EventRecorded(event.timestamp, event, delivered[event.id], dropped[event.id])
+            )
+    return found
+
+
+def _stretches(ids: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """The first and the last of each unbroken series."""
+    for _, series in itertools.groupby(enumerate(sorted(set(ids))), lambda pair: pair[1] - pair[0]):
+        members = [each for _, each in series]
+        yield members[0], members[-1]
 
 
 def _about(pointer: AssetPointer) -> sa.ColumnElement[bool]:

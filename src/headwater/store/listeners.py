@@ -14,6 +14,7 @@ from headwater.model.runs import Run
 from headwater.rules import listening, partitions
 from headwater.rules.conditions import pointers_to
 from headwater.store import assets, gates, lulls
+from headwater.store.appending import Appender, Row
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import asset_event, asset_link, dag, delivery
@@ -24,8 +25,8 @@ _LISTENERS = Prepared(
     .where(asset_link.c.role == "schedule", asset_link.c.target == sa.bindparam("target"))
     .order_by(dag.c.dag_id)
 )
-_DELIVER = Prepared(delivery.insert())
-_LAST_VERSION = (
+_APPENDER = Appender(delivery)
+_EARLIER = (
     sa.select(asset_event.c.version)
     .where(
         asset_event.c.asset_id == sa.bindparam("asset"), asset_event.c.id < sa.bindparam("event")
@@ -33,9 +34,12 @@ _LAST_VERSION = (
     .order_by(asset_event.c.id.desc())
     .limit(1)
 )
-_LAST_IN_PARTITION = _LAST_VERSION.where(asset_event.c.partition_key == sa.bindparam("key"))
-_LAST_OF_VALUE = _LAST_VERSION.join(delivery).where(
-    delivery.c.dag_id == sa.bindparam("dag_id"), delivery.c.key == sa.bindparam("key")
+_LAST_VERSION = Prepared(_EARLIER)
+_LAST_IN_PARTITION = Prepared(_EARLIER.where(asset_event.c.partition_key == sa.bindparam("key")))
+_LAST_OF_VALUE = Prepared(
+    _EARLIER.join(delivery).where(
+        delivery.c.dag_id == sa.bindparam("dag_id"), delivery.c.key == sa.bindparam("key")
+    )
 )
 
 
@@ -56,16 +60,42 @@ def listeners_of(tx: Transaction, pointers: Iterable[AssetPointer]) -> list[List
     return list(found.values())
 
 
-def deliver_event(tx: Transaction, event: Event) -> EventRecorded:
-    pointers = pointers_to(event.asset.uri, event.asset.name, event.aliases)
-    return deliver_to(tx, event, listeners_of(tx, pointers), event.timestamp)
+def deliver_events(tx: Transaction, events: Sequence[Event], now: datetime) -> list[EventRecorded]:
+    """Of events that were just recorded, in their order."""
+    listeners: dict[tuple[int, tuple[str, ...]], list[Listener]] = {}
+    unwritten: list[Row] = []
+    recorded = []
+    for event in events:
+        if (about := (event.asset.id, event.aliases)) not in listeners:
+            pointers = pointers_to(event.asset.uri, event.asset.name, event.aliases)
+            listeners[about] = listeners_of(tx, pointers)
+        if event.version is not None and any(map(_matches, listeners[about])):
+            # Whether the version is new for its value is read from the deliveries before it.
+            _APPENDER.add(tx, unwritten)
+            unwritten = []
+        recorded.append(_judge(tx, event, listeners[about], now, unwritten))
+    _APPENDER.add(tx, unwritten)
+    return recorded
+
+
+def _matches(listener: Listener) -> bool:
+    return listener.schedule.gathering.match is not None
 
 
 def deliver_to(
     tx: Transaction, event: Event, listeners: Sequence[Listener], now: datetime
 ) -> EventRecorded:
-    """Each delivery is pending, or dropped at once with the rules' reason."""
-    fates: list[tuple[str, str | None, str | None]] = []
+    rows: list[Row] = []
+    recorded = _judge(tx, event, listeners, now, rows)
+    _APPENDER.add(tx, rows)
+    return recorded
+
+
+def _judge(
+    tx: Transaction, event: Event, listeners: Sequence[Listener], now: datetime, rows: list[Row]
+) -> EventRecorded:
+    """Each delivery is pending, or dropped at once with the rules' reason. They join `rows`."""
+    delivered, dropped = [], []
     rerunning = gates.dags_rerunning_for(tx, event)
     for listener in listeners:
         key = _key(listener.schedule, event)
@@ -75,19 +105,17 @@ def deliver_to(
             reason = listening.CASCADED
         elif reason == listening.UNCHANGED and listener.schedule.gathering.count_skips:
             _note_lull(tx, listener, event, now)
-        fates.append((listener.dag_id, key, reason))
-    _insert(tx, event, fates, now)
-    return EventRecorded(
-        now,
-        event,
-        tuple(dag_id for dag_id, _, reason in fates if reason is None),
-        tuple((dag_id, reason) for dag_id, _, reason in fates if reason is not None),
-    )
+        rows.append(_row(event, listener.dag_id, key, reason, now))
+        if reason is None:
+            delivered.append(listener.dag_id)
+        else:
+            dropped.append((listener.dag_id, reason))
+    return EventRecorded(now, event, tuple(delivered), tuple(dropped))
 
 
 def redeliver(tx: Transaction, event: Event, listener: Listener, now: datetime) -> None:
     """A new pending delivery of a past event, whatever became of earlier ones. Nudge the DAG."""
-    _insert(tx, event, [(listener.dag_id, _key(listener.schedule, event), None)], now)
+    _APPENDER.add(tx, [_row(event, listener.dag_id, _key(listener.schedule, event), None, now)])
 
 
 def _key(schedule: Schedule, event: Event) -> str | None:
@@ -120,26 +148,16 @@ def _is_unchanged(tx: Transaction, event: Event, dag_id: str, key: str | None) -
     return bool(last.scalar() == event.version)
 
 
-def _insert(
-    tx: Transaction,
-    event: Event,
-    fates: Sequence[tuple[str, str | None, str | None]],
-    now: datetime,
-) -> None:
-    rows = [
-        {
-            "event_id": event.id,
-            "dag_id": dag_id,
-            "state": "pending" if reason is None else "dropped",
-            "key": key,
-            "reason": reason,
-            "created_at": now,
-            "settled_at": None if reason is None else now,
-        }
-        for dag_id, key, reason in fates
-    ]
-    if rows:
-        tx.execute(_DELIVER, rows)
+def _row(event: Event, dag_id: str, key: str | None, reason: str | None, now: datetime) -> Row:
+    return {
+        "event_id": event.id,
+        "dag_id": dag_id,
+        "state": "pending" if reason is None else "dropped",
+        "key": key,
+        "reason": reason,
+        "created_at": now,
+        "settled_at": None if reason is None else now,
+    }
 
 
 def announce_lull(tx: Transaction, outlet: AssetPointer, run: Run, now: datetime) -> list[str]:

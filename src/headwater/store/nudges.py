@@ -1,9 +1,12 @@
 """Notes to the scheduler of what someone else changed, committed with the change."""
 
+from collections.abc import Sequence
+
 import msgspec
 import sqlalchemy as sa
 
 from headwater.model.base import Record
+from headwater.store.appending import Appender
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import nudge
@@ -21,7 +24,7 @@ class Nudge(Record, frozen=True):
     connection: str | None = None
 
 
-_INSERT = Prepared(nudge.insert())
+_APPENDER = Appender(nudge)
 _ALL = Prepared(
     sa.select(*(nudge.c[name] for name in Nudge.__struct_fields__)).order_by(nudge.c.id)
 )
@@ -29,8 +32,12 @@ _DELETE = Prepared(nudge.delete())
 
 
 def leave_nudge(tx: Transaction, note: Nudge) -> None:
-    tx.execute(_INSERT, msgspec.structs.asdict(note))
-    tx.nudged = True
+    leave_nudges(tx, [note])
+
+
+def leave_nudges(tx: Transaction, notes: Sequence[Nudge]) -> None:
+    _APPENDER.add(tx, [msgspec.structs.asdict(note) for note in notes])
+    tx.nudged |= bool(notes)
 
 
 def take_nudges(tx: Transaction) -> list[Nudge]:

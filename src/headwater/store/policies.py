@@ -16,6 +16,7 @@ from headwater.store.schema import asset_policy
 _C = asset_policy.c
 _OF_FILE = Prepared(sa.select(_C.uri).where(_C.file == sa.bindparam("file")))
 _ALL = sa.select(_C.uri, _C.policy).order_by(_C.uri, _C.file)
+_OF_ASSET = Prepared(_ALL.where(_C.uri == sa.bindparam("uri")))
 
 
 def declared_by(tx: Transaction, file: str) -> set[str]:
@@ -35,7 +36,7 @@ def withdraw_policy(tx: Transaction, uri: str, file: str) -> None:
 
 def get_policy(tx: Transaction, uri: str) -> AssetPolicy:
     """Merged over all files; empty if none declares one."""
-    return merged([row[1] for row in tx.execute(_ALL.where(_C.uri == uri))])
+    return merged([row[1] for row in tx.execute(_OF_ASSET, {"uri": uri})])
 
 
 def list_policies(tx: Transaction, uris: Collection[str] | None = None) -> dict[str, AssetPolicy]:

@@ -7,10 +7,11 @@ from msgspec.structs import asdict
 
 from headwater.model.access import Role, Token
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import access_token
 
 _TOKENS = sa.select(*(access_token.c[name] for name in Token.__struct_fields__))
-_BY_DIGEST = _TOKENS.where(access_token.c.digest == sa.bindparam("digest"))
+_BY_DIGEST = Prepared(_TOKENS.where(access_token.c.digest == sa.bindparam("digest")))
 
 
 def _token(row: Any) -> Token:

@@ -3,24 +3,22 @@
 from http import HTTPStatus
 from typing import Annotated, ClassVar
 
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import Field
 
-from headwater.api.access import Caller, Poster, Store, Viewer
+from headwater.api.access import Poster, Store, Viewer
 from headwater.api.airflow.listings import Filter, Listing, bounds, by, equal, patterns
 from headwater.api.airflow.runs import RUN, run_dates
 from headwater.api.airflow.views import AirflowRouter, Manner, View, whole
 from headwater.api.inputs import Id, Inert, MapIndex, Text
-from headwater.api.posting import EventDetails, IdempotencyKey, post_as, postable_asset
+from headwater.api.posting import EventDetails, IdempotencyKey, Post, post
 from headwater.api.problems import problem
 from headwater.api.routing import Document
 from headwater.model.errors import NotFoundError
-from headwater.model.events import StoredAsset
 from headwater.model.runs import Run
 from headwater.model.searches import Criterion, Match
-from headwater.operations.browsing import EventEntry, asset_with_id, browse_events, event_entries
+from headwater.operations.browsing import EventEntry, browse_events, event_entries
 from headwater.operations.lookup import run_with_id
-from headwater.store.database import Transaction
 from headwater.store.deliveries import triggering_events
 
 router = AirflowRouter("Events")
@@ -77,36 +75,27 @@ def list_upstream_events(
 
 
 @router.v1("POST /datasets/events")
-def post_dataset_event(
-    body: DatasetEventBody, view: View, caller: Poster, database: Store, key: IdempotencyKey = None
+async def post_dataset_event(
+    request: Request, body: DatasetEventBody, view: View, caller: Poster, key: IdempotencyKey = None
 ) -> Response:
-    with database.write() as tx:
-        try:
-            asset = postable_asset(tx, caller, body.dataset_uri)
-        except NotFoundError as error:
-            return problem(HTTPStatus.NOT_FOUND, str(error), title="Dataset not found")
-        return _post(tx, view, caller, asset, body, key)
+    try:
+        return await _post(request, view, Post(caller, body.dataset_uri, body, key))
+    except NotFoundError as error:
+        return problem(HTTPStatus.NOT_FOUND, str(error), title="Dataset not found")
 
 
 @router.v2("POST /assets/events")
-def post_asset_event(
-    body: AssetEventBody, view: View, caller: Poster, database: Store, key: IdempotencyKey = None
+async def post_asset_event(
+    request: Request, body: AssetEventBody, view: View, caller: Poster, key: IdempotencyKey = None
 ) -> Response:
-    with database.write() as tx:
-        return _post(tx, view, caller, asset_with_id(tx, body.asset_id), body, key)
+    return await _post(request, view, Post(caller, body.asset_id, body, key))
 
 
-def _post(
-    tx: Transaction,
-    view: Manner,
-    caller: Caller,
-    asset: StoredAsset,
-    body: EventDetails,
-    key: str | None,
-) -> Response:
-    body.extra = (body.extra or {}) | {"from_rest_api": True}
+async def _post(request: Request, view: Manner, sent: Post) -> Response:
+    sent.details.extra = (sent.details.extra or {}) | {"from_rest_api": True}
+    recorded = await post(request, sent)
     # Runs are made after the event is committed, so there are none to name yet.
-    return view.one(_document(view, EventEntry(post_as(tx, caller, asset, body, key).event, ())))
+    return view.one(_document(view, EventEntry(recorded.event, ())))
 
 
 def _collection(view: Manner) -> str:

@@ -3,18 +3,18 @@
 from datetime import UTC, date, datetime
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import Field
 
-from headwater.api.access import Caller, Operator, Poster, Store, audit
+from headwater.api.access import Operator, Poster, Store, audit
 from headwater.api.inputs import MAX_LISTED, Body, Id, Moment, Text
 from headwater.api.own.answers import PREFIX, EventAnswer, answer, answers, event_fields
-from headwater.api.posting import EventDetails, IdempotencyKey, post_as, postable_asset
+from headwater.api.posting import EventDetails, IdempotencyKey, Post, post, post_all
 from headwater.api.routing import StrictRouter
 from headwater.model.base import Record
-from headwater.model.errors import HeadwaterError, InvalidError
+from headwater.model.errors import InvalidError
+from headwater.model.happenings import EventRecorded
 from headwater.operations.replay import ReplayRequest, apply_replay, plan_replay
-from headwater.store.database import Transaction
 
 router = StrictRouter("Headwater: events", PREFIX)
 
@@ -68,14 +68,14 @@ class Replayed(Record, frozen=True):
 
 
 @router.post("/events", openapi_extra=answers(PostedEvent))
-def post_event(
-    body: NewEventBody, caller: Poster, database: Store, key: IdempotencyKey = None
+async def post_event(
+    request: Request, body: NewEventBody, caller: Poster, key: IdempotencyKey = None
 ) -> Response:
     """Record an event. With a key that was used before, the answer is the first event."""
     if None not in (key, body.idempotency_key) and key != body.idempotency_key:
         raise InvalidError("The Idempotency-Key header and idempotency_key differ. Give one.")
-    with database.write() as tx:
-        return answer(_post(tx, caller, body, body.idempotency_key if key is None else key))
+    key = body.idempotency_key if key is None else key
+    return answer(_posted(await post(request, Post(caller, body.uri, body, key))))
 
 
 @router.post("/events/batch", openapi_extra=answers(PostedBatch))
@@ -85,19 +85,11 @@ def post_events(
     """Record all of the events in one commit, in order, or none of them."""
     if key is not None:
         raise InvalidError("A batch takes no Idempotency-Key. Give each event an idempotency_key.")
-    posted = []
-    with database.write() as tx:
-        for index, each in enumerate(body.events):
-            try:
-                posted.append(_post(tx, caller, each, each.idempotency_key))
-            except HeadwaterError as error:
-                error.args = (f"events[{index}]: {error} No event was recorded.",)
-                raise
-    return answer(PostedBatch(tuple(posted)))
+    posts = [Post(caller, each.uri, each, each.idempotency_key) for each in body.events]
+    return answer(PostedBatch(tuple(map(_posted, post_all(database, posts)))))
 
 
-def _post(tx: Transaction, caller: Caller, body: NewEventBody, key: str | None) -> PostedEvent:
-    recorded = post_as(tx, caller, postable_asset(tx, caller, body.uri), body, key)
+def _posted(recorded: EventRecorded) -> PostedEvent:
     fates = recorded.delivered_to, tuple(Drop(*each) for each in recorded.dropped_for)
     fields: list[Any] = [*event_fields(recorded.event), *fates]
     return PostedEvent(*fields)
