@@ -31,6 +31,8 @@ class Span(NamedTuple):
 class Project(ABC):
     """User code finds the file to append its stamps to in the variable STAMPS."""
 
+    patience_seconds = PATIENCE_SECONDS
+
     def __init__(self, root: Path) -> None:
         self.root, self.dags, self.home = root, root / "dags", root / "home"
         self._stamps = root / "stamps"
@@ -42,7 +44,7 @@ class Project(ABC):
 
     @abstractmethod
     def running(self) -> AbstractContextManager[None]:
-        """The whole system, web server included, with the written DAGs loaded and unpaused."""
+        """The whole system, with the written DAGs loaded and unpaused."""
 
     @abstractmethod
     def trigger(self, dag_id: str) -> None: ...
@@ -80,8 +82,8 @@ class Project(ABC):
         return True
 
     def wait_for(self, condition: Callable[[], bool], what: str) -> None:
-        if not self.wait_at_most(PATIENCE_SECONDS, condition):
-            raise WorkloadError(f"Gave up waiting for {what} after {PATIENCE_SECONDS} s.")
+        if not self.wait_at_most(self.patience_seconds, condition):
+            raise WorkloadError(f"Gave up waiting for {what} after {self.patience_seconds} s.")
 
     def wait_until_quiet(self) -> None:
         """Until half a second passes in which the processes use next to no processor time."""

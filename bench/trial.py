@@ -11,6 +11,9 @@ SQLITE, POSTGRESQL = "sqlite", "postgresql"
 HEADWATERS = (SQLITE, POSTGRESQL)
 AIRFLOWS = ("airflow-2.11.2", "airflow-2.11.2-tuned", "airflow-3.4.0", "airflow-3.4.0-tuned")
 EVERY_SYSTEM = HEADWATERS + AIRFLOWS
+TITLES = {SQLITE: "SQLite", POSTGRESQL: "PostgreSQL"} | {
+    system: system.capitalize().replace("-", " ") for system in AIRFLOWS
+}
 
 
 class Trial:
@@ -18,7 +21,7 @@ class Trial:
         self,
         system: str,
         folder: Path,
-        make_project: Callable[[Path], Project],
+        make_project: Callable[..., Project],
         *,
         scale: float,
         repeat: float,
@@ -30,9 +33,13 @@ class Trial:
     def on_airflow(self) -> bool:
         return self.system in AIRFLOWS
 
-    def project(self) -> Project:
-        """A new one, with an empty database. On Headwater it is a `HeadwaterProject`."""
-        return self._make_project(self.folder / str(next(self._numbers)))
+    def project(self, *, from_nothing: bool = False) -> Project:
+        """A new one, with a database of its own. On Headwater it is a `HeadwaterProject`.
+
+        To save time, Airflow's database has its tables already, unless it starts `from_nothing`.
+        """
+        root = self.folder / str(next(self._numbers))
+        return self._make_project(root, from_nothing=from_nothing)
 
     def size(self, count: int, least: int = 1) -> int:
         """Of the work, after `--scale`."""

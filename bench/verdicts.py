@@ -1,5 +1,6 @@
 """Holding Headwater's figures to their targets."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,8 +18,10 @@ class Verdict(NamedTuple):
 
 def number(value: float) -> str:
     """Three digits that matter, and no exponent."""
-    size = abs(value)
-    return f"{value:,.{0 if size >= 99.95 or value == int(value) else 1 if size >= 9.995 else 2}f}"
+    if not math.isfinite(value) or value == int(value):
+        return f"{value:,.0f}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.3g}"))))
+    return f"{value:,.{max(0, 2 - magnitude)}f}"
 
 
 def amount(figure: Figure) -> str:

@@ -17,7 +17,7 @@ with dag("first", "@once"):
 
 
 def measure(trial: Trial) -> Iterator[Figure]:
-    rounds = [_start_seconds(trial.project()) for _ in range(trial.rounds(ROUNDS))]
+    rounds = [_start_seconds(trial.project(from_nothing=True)) for _ in range(trial.rounds(ROUNDS))]
     yield timing("empty home to first task", rounds, Target(2), unit="s")
 
 
