@@ -9,11 +9,9 @@ import time
 from pathlib import Path
 
 from tools.chaos import faults, sandbox
-from tools.chaos.installation import Installation
+from tools.chaos.modes import MODES
 from tools.chaos.report import print_breaches, print_figures
 from tools.chaos.trial import Size, run_trial
-
-MODES = {"sqlite": Installation}
 
 
 def main() -> int:

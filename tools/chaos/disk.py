@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from tools.chaos.sandbox import run
@@ -13,20 +14,17 @@ class Disk:
         self._folder = folder
         run("mount -t tmpfs -o", f"size={megabytes}m,mode=755", "chaos", folder)
 
-    def keep_full(self, seconds: float) -> None:
+    def keep_full(self, is_enough: Callable[[], bool]) -> None:
         """What others free meanwhile is taken too."""
         ballast = self._folder / "ballast"
-        deadline = time.monotonic() + seconds
         with ballast.open("wb") as file:
-            while time.monotonic() < deadline:
+            while not is_enough():
                 space = os.statvfs(self._folder)
                 with contextlib.suppress(OSError):
                     size = os.fstat(file.fileno()).st_size
                     os.posix_fallocate(file.fileno(), size, space.f_bavail * space.f_frsize)
                 time.sleep(0.02)
-            # A tmpfs gives space back only once no process has the file open.
-            file.truncate(0)
-        ballast.unlink(missing_ok=True)
+        ballast.unlink()
 
     def close(self) -> None:
         run("umount --lazy", self._folder)

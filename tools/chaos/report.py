@@ -8,7 +8,7 @@ _EXAMPLES = 5
 def print_figures(figures: Mapping[str, object]) -> None:
     print()
     for name, value in figures.items():
-        print(f"  {name:<36}{value}")
+        print(f"  {name:<48}{value}")
 
 
 def print_breaches(breaches: Mapping[str, Sequence[str]]) -> bool:

@@ -122,13 +122,17 @@ def settle(site: Installation) -> list[str]:
     def is_over() -> bool:
         if client.unanswered or tally.lost(client.acknowledged, site.testimony.read()):
             return False
-        return _runs(site, _UNFINISHED) == []
+        return is_quiet(site)
 
     _wait_while_working(site, is_over)
     left = [_runs(site, path) for path in (_UNFINISHED, _FAILED)]
     if None in left or client.unanswered:
         return ["the server does not answer"]
     return [run for runs in left for run in runs]
+
+
+def is_quiet(site: Installation) -> bool:
+    return _runs(site, _UNFINISHED) == []
 
 
 def _wait_while_working(site: Installation, condition) -> bool:

@@ -21,9 +21,9 @@ class Event(NamedTuple):
     key: str
 
 
-def draw_events(count: int, dice: random.Random) -> list[Event]:
+def draw_events(count: int, dice: random.Random, first: int = 0) -> list[Event]:
     assets = dice.choices(list(_SHARES), list(_SHARES.values()), k=count)
-    return [Event(asset, f"{asset}-{number}") for number, asset in enumerate(assets)]
+    return [Event(asset, f"{asset}-{number}") for number, asset in enumerate(assets, first)]
 
 
 CLOSING_PAIR = (Event("left", "left-last"), Event("right", "right-last"))
