@@ -1,5 +1,6 @@
 """Resolves settings: a flag, then `HEADWATER_*`, then `headwater.toml`, then the default."""
 
+import contextlib
 import os
 import tomllib
 from collections.abc import Iterator
@@ -65,14 +66,19 @@ def load_settings(dags: Path | None, **flags: object) -> Settings:
 def remember_dags_folder(settings: Settings, *, replace: bool) -> None:
     """Lets commands that are given only the home find the project's `headwater.toml`."""
     note = Path(settings.home, _DAGS_FOLDER_NOTE)
-    if note.exists() and not replace:
-        return
+    folder = os.fsencode(settings.runner.dags_folder)
+    # A restart on a full disk must not fail for the sake of a note that is there already.
+    with contextlib.suppress(OSError):
+        if note.exists() and (not replace or note.read_bytes() == folder):
+            return
     draft = note.with_suffix(f".{os.getpid()}")
     try:
         note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.write_bytes(os.fsencode(settings.runner.dags_folder))
+        draft.write_bytes(folder)
         draft.replace(note)
     except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
         raise InvalidError(
             f"The home {settings.home} cannot be written: {error.strerror}. "
             "Choose another with --home or HEADWATER_HOME."
