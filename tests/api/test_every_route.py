@@ -15,6 +15,7 @@ from tests.support.stocked import invoke
 
 OPEN = {
     "/health",
+    "/health/server",
     "/api/v1/health",
     "/api/v2/monitor/health",
     "/auth/token",

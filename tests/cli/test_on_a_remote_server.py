@@ -9,7 +9,7 @@ import pytest
 from headwater.app.server import application_for
 from headwater.cli.main import main
 from headwater.cli.remote_roles import ROLES
-from headwater.cli.server import prepare_command
+from headwater.cli.up_server import prepare_command
 from headwater.model.definitions import DagDefinition, Schedule, TaskDefinition
 from headwater.model.logs import task_log
 from headwater.model.timetables import CustomTimetable

@@ -3,6 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import JSONResponse
@@ -14,7 +15,7 @@ from headwater.store.leases import current_lease
 
 router = APIRouter(tags=["Monitor"], dependencies=[Depends(anyone)])
 
-Health = dict[str, dict[str, str | None]]
+Health = dict[str, dict[str, Any]]
 
 # The scheduler starts and watches the processes that do the work of the other two.
 _PARTS = ("scheduler", "triggerer", "dag_processor")
@@ -24,9 +25,23 @@ _PARTS = ("scheduler", "triggerer", "dag_processor")
 @router.head("/health", include_in_schema=False)
 async def health(database: Store) -> Response:
     """503 unless the store answers and a scheduler that has loaded the DAGs is taking turns."""
-    report = await _report(database)
+    report = await asyncio.to_thread(_read_report, database, with_roles=True)
     is_well = report["scheduler"]["status"] == "healthy"
-    return JSONResponse(report, HTTPStatus.OK if is_well else HTTPStatus.SERVICE_UNAVAILABLE)
+    return _answer(report, is_well)
+
+
+@router.get("/health/server")
+@router.head("/health/server", include_in_schema=False)
+async def server_health(database: Store) -> Response:
+    """For a load balancer: 503 only while the store is away. Events are taken with no scheduler."""
+    store = (await _report(database))["metadatabase"]
+    return _answer({"metadatabase": store}, store["status"] == "healthy")
+
+
+def _answer(report: Health, is_well: bool) -> Response:
+    if is_well:
+        return JSONResponse(report)
+    return JSONResponse(report, HTTPStatus.SERVICE_UNAVAILABLE, {"Retry-After": "1"})
 
 
 @router.get("/api/v1/health")
@@ -48,7 +63,7 @@ async def _report(database: Database) -> Health:
     return await asyncio.to_thread(_read_report, database)
 
 
-def _read_report(database: Database) -> Health:
+def _read_report(database: Database, with_roles: bool = False) -> Health:
     try:
         with database.read() as tx:
             lease, has_store = current_lease(tx), True
@@ -57,7 +72,13 @@ def _read_report(database: Database) -> Health:
     status = _status(lease is not None and lease.ready and lease.is_live(datetime.now(UTC)))
     beat = lease.heartbeat_at.isoformat() if lease else None
     parts = {part: {"status": status, f"latest_{part}_heartbeat": beat} for part in _PARTS}
-    return {"metadatabase": {"status": _status(has_store)}, **parts}
+    report: Health = {"metadatabase": {"status": _status(has_store)}, **parts}
+    if with_roles and lease is not None and lease.schedulers:
+        # Anyone may ask, so machines are counted and not named.
+        standbys = [each for each in lease.schedulers if not each.leads]
+        ready = sum(each.is_loaded for each in standbys)
+        report["standbys"] = {"ready": ready, "loading": len(standbys) - ready}
+    return report
 
 
 def _status(is_well: bool) -> str:

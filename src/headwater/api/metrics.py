@@ -57,8 +57,16 @@ def _by(
 
 def _scheduler(now: Metrics) -> Iterator[Metric]:
     yield _single("scheduler_healthy", "1 while /health answers 200.", now.is_healthy)
-    age = (now.at - now.heartbeat_at).total_seconds() if now.heartbeat_at else math.inf
+    age = now.schedulers[0].silence_seconds if now.schedulers else math.inf
     yield _single("scheduler_heartbeat_age_seconds", "Time since the last heartbeat.", age)
+    live = [each for each in now.schedulers if each.is_live]
+    counts = {role: sum(each.role == role for each in live) for role in ("leader", "standby")}
+    yield _by("role", "schedulers", "Schedulers that are alive.", counts)
+    labels = ["role", "hostname", "pid"]
+    who = GaugeMetricFamily("headwater_scheduler_info", "1 for each of them.", labels=labels)
+    for each in live:
+        who.add_metric([each.role, each.hostname, str(each.pid)], 1)
+    yield who
     yield _by("status", "dags", "DAGs.", now.dags_by_status)
     yield _single("import_errors", "DAG files that do not load.", now.broken_files)
     yield _by("state", "runs", "Runs that have not ended.", now.runs_by_state)

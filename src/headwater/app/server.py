@@ -1,4 +1,4 @@
-"""The HTTP server's process: `python -m headwater.cli.server <listening descriptor>`.
+"""The HTTP server's process: `python -m headwater.cli.up_server <listening descriptor>`.
 
 Its settings are the first line of standard input. It ends when that input does, so it cannot
 outlive its parent, however the parent ends.
@@ -14,6 +14,7 @@ from contextlib import closing
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from headwater.api.application import create_application
 from headwater.api.own.commands import CommandRunner
@@ -35,7 +36,7 @@ def application_for(database: Database, settings: Settings) -> FastAPI:
     return app
 
 
-def server_config(app: FastAPI, settings: Settings) -> uvicorn.Config:
+def server_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         log_config=None,

@@ -54,6 +54,8 @@ class Narrator:
             case happenings.FreshnessChanged(at, change):
                 label = "late" if change.state is FreshnessState.LATE else "on time"
                 self._line(at, label, STATE_COLOURS[change.state], account(change))
+            case happenings.RoleChanged(at, leads):
+                self._line(at, "leader" if leads else "standby", None, happening.message)
             case happenings.Trouble():
                 self._line(happening.at, "trouble", "red", happening.message)
 

@@ -44,6 +44,8 @@ class JsonLog:
                 level = "warning" if change.state is FreshnessState.LATE else "info"
                 fields = {"uri": change.uri, "state": change.state}
                 self.line(at, level, "freshness_changed", account(change), **fields)
+            case happenings.RoleChanged(at, leads):
+                self.line(at, "info", "role_changed", happening.message, leads=leads)
             case happenings.Trouble(at, message):
                 self.line(at, "error", "trouble", message)
 

@@ -18,6 +18,8 @@ COMMANDS = {
     "why": ("why:why", "Say what a DAG, run, task or asset waits for."),
     "trace": ("trace:trace", "Follow one run or event up and down through every DAG."),
     "simulate": ("simulate:simulate", "Play days or months on a virtual clock."),
+    "scheduler": ("up:scheduler", "Run the scheduler alone, or stand by if another leads."),
+    "server": ("up:server", "Serve the pages and the API alone."),
     "dags": ("dags:dags", "List, trigger, pause and backfill DAGs; see their runs."),
     "tasks": ("tasks:tasks", "See tasks, their states and logs; clear and mark them."),
     "backfill": ("backfill:backfill", "Run a DAG for a range of past dates."),

@@ -1,49 +1,57 @@
-"""`headwater up`."""
+"""`headwater up`, and its two parts: `headwater scheduler` and `headwater server`."""
 
 from __future__ import annotations
 
-import json
-import shlex
 from collections.abc import Callable
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.invocation import Invocation, invoked
-from headwater.cli.live import Narrator
-from headwater.cli.output import plain
-from headwater.cli.streams import BackgroundWriter, wants_colour
-from headwater.cli.wording import counted, inert
-from headwater.model.findings import Finding
-from headwater.model.happenings import Happening
+from headwater.cli.invocation import Handler, Invocation, invoked
+from headwater.cli.voices import exposure, voice
+from headwater.model.happenings import FileChanged
 from headwater.model.settings import Settings
 
 if TYPE_CHECKING:
-    from headwater.app.up import Ready
+    from headwater.app.welcome import Ready
 
-_STDOUT = 1
 
-_Voice = tuple[Callable[[Happening], None], Callable[["Ready", list[Finding]], None]]
-"""What tells of each happening, and what tells of the start."""
+def _options(*options: Callable[[Handler], Handler]) -> Callable[[Handler], Handler]:
+    def add(handler: Handler) -> Handler:
+        for option in reversed(options):
+            handler = option(handler)
+        return handler
+
+    return add
+
+
+_serving = _options(
+    click.option("--port", metavar="N", help="[default: 8080]"),
+    click.option(
+        "--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in. [default: loopback]"
+    ),
+    click.option("--base-url", metavar="URL", help="The address that people and programs use."),
+    click.option("--tls-certificate", metavar="FILE", help="Serve HTTPS with this PEM chain."),
+    click.option("--tls-key", metavar="FILE", help="The certificate's key."),
+)
+_logging = click.option("--log-format", metavar="FORMAT", help="text or json. [default: text]")
+_scheduling = _options(
+    click.option("--unpause", is_flag=True, default=None, help="Start new DAGs unpaused."),
+    click.option("--parallelism", metavar="N", help="Tasks that run at once. [default: 32]"),
+    click.option("--airflow-version", metavar="VERSION", help="auto, 2, 3.3 or 3.4."),
+    click.option(
+        "-v", "--verbose", is_flag=True, help="Also print every task, and failures' logs."
+    ),
+)
 
 
 @click.command()
 @click.argument("dags", type=click.Path(path_type=Path))
-@click.option("--port", metavar="N", help="[default: 8080]")
-@click.option(
-    "--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in. [default: loopback]"
-)
-@click.option("--base-url", metavar="URL", help="The address that people and programs use.")
-@click.option("--tls-certificate", metavar="FILE", help="Serve HTTPS with this PEM chain.")
-@click.option("--tls-key", metavar="FILE", help="The certificate's key.")
-@click.option("--log-format", metavar="FORMAT", help="text or json. [default: text]")
-@click.option("--unpause", is_flag=True, default=None, help="Start new DAGs unpaused.")
-@click.option("--parallelism", metavar="N", help="Tasks that run at once. [default: 32]")
-@click.option("--airflow-version", metavar="VERSION", help="auto, 2, 3.3 or 3.4.")
-@click.option("-v", "--verbose", is_flag=True, help="Also print every task, and failures' logs.")
+@_serving
+@_logging
+@_scheduling
 @invoked
 def up(call: Invocation, dags: Path, verbose: bool, **flags: object) -> None:
     """Run a folder of DAGs: scheduler, tasks and API.
@@ -55,87 +63,71 @@ def up(call: Invocation, dags: Path, verbose: bool, **flags: object) -> None:
     from headwater.project.airflow_config import ignored_findings
     from headwater.project.settings import remember_dags_folder
 
-    settings = call.settings_for(dags, **flags)
-    if not dags.is_dir():
-        call.out.warn(f"{dags} is one file; `up` runs all of {settings.runner.dags_folder}.")
-    remember_dags_folder(settings, replace=False)
-    with closing(BackgroundWriter(_STDOUT)) as writer:
-        if call.out.for_programs:
-            listener, announce = _as_records(writer.write)
-        elif settings.log_format == "json":
-            listener, announce = _as_log(writer.write, settings)
-        else:
-            listener, announce = _as_text(writer.write, settings, verbose)
+    settings = _settings_of_folder(call, "up", dags, flags)
+    with voice(call, settings, verbose=verbose) as (listener, announce):
 
         def on_ready(ready: Ready) -> None:
             remember_dags_folder(settings, replace=True)
-            announce(ready, [*ignored_findings(settings), *_exposure(settings)])
+            announce(ready, [*ignored_findings(settings), *exposure(settings)])
 
         run_everything(settings, listener=listener, on_ready=on_ready)
 
 
-def _as_records(write: Callable[[str], None]) -> _Voice:
-    def line(record: object) -> None:
-        write(json.dumps({"type": type(record).__name__, **plain(record)}) + "\n")
+@click.command()
+@click.argument("dags", type=click.Path(path_type=Path))
+@click.option("--base-url", metavar="URL", help="The servers' address, for links in mail.")
+@_logging
+@_scheduling
+@invoked
+def scheduler(call: Invocation, dags: Path, verbose: bool, **flags: object) -> None:
+    """Run the scheduler alone, or stand by if another leads.
 
-    def announce(ready: Ready, findings: list[Finding]) -> None:
-        for each in (*findings, ready):
-            line(each)
+    Ctrl-C lets the tasks on this machine finish; a second one stops at once.
+    """
+    from headwater.app.scheduler import schedule
+    from headwater.project.airflow_config import ignored_findings
+    from headwater.project.settings import remember_dags_folder
 
-    return line, announce
-
-
-def _as_log(write: Callable[[str], None], settings: Settings) -> _Voice:
-    """Logs are shipped elsewhere, so they hold neither the password nor the sign-in link."""
-    from headwater.app.json_logs import log_as_json
-    from headwater.cli.log_lines import JsonLog
-
-    log_as_json()
-    log = JsonLog(write)
-
-    def announce(ready: Ready, findings: list[Finding]) -> None:
-        now, message = datetime.now(UTC), f"Headwater is up at {ready.url}."
-        if ready.generated_password:
-            message += " Give admin a password with `headwater users reset-password -u admin`."
-        log.findings(now, findings)
-        counts = {"dags_loaded": len(ready.dags), "dags_paused": len(ready.paused)}
-        log.line(now, "info", "ready", message, url=ready.url, **counts)
-
-    return log, announce
+    settings = _settings_of_folder(call, "scheduler", dags, flags)
+    remember_dags_folder(settings, replace=True)
+    with voice(call, settings, verbose=verbose, part="scheduler") as (listener, _):
+        if findings := tuple(ignored_findings(settings)):
+            listener(FileChanged(datetime.now(UTC), "", findings=findings))
+        schedule(settings, listener)
 
 
-def _as_text(write: Callable[[str], None], settings: Settings, verbose: bool) -> _Voice:
-    narrator = Narrator(write, every_task=verbose, colour=wants_colour(_STDOUT))
+@click.command()
+@click.argument("dags", type=click.Path(path_type=Path), required=False)
+@_serving
+@_logging
+@invoked
+def server(call: Invocation, dags: Path | None, **flags: object) -> None:
+    """Serve the pages and the API alone.
 
-    def announce(ready: Ready, findings: list[Finding]) -> None:
-        narrator.findings(datetime.now(UTC), findings)
-        narrator.announce_loads = True
-        write(inert(_welcome(ready, settings)))
+    It needs only the store. Give DAGS to read that project's headwater.toml, and to backfill DAGs
+    with custom timetables.
+    """
+    from headwater.app.lone_server import serve_alone
+    from headwater.cli.up_server import prepare_command
 
-    return narrator, announce
-
-
-def _exposure(settings: Settings) -> list[Finding]:
-    is_local = settings.host in ("localhost", "::1") or settings.host.startswith("127.")
-    if is_local or settings.tls_certificate or settings.runner.base_url.startswith("https:"):
-        return []
-    message = "Passwords and tokens will cross the network unencrypted."
-    return [Finding("no-tls", message, fix="Set tls_certificate, or put a TLS proxy in front.")]
-
-
-def _welcome(ready: Ready, settings: Settings) -> str:
-    loaded = f"{counted(len(ready.dags), 'DAG')} from {settings.runner.dags_folder}"
-    lines = [f"Headwater is up at {ready.url} with {loaded}. Ctrl-C stops it."]
-    lines.append(f"Sign in, once and within an hour: {ready.sign_in_link}")
-    if ready.generated_password:
-        lines.append(f"User admin, password {ready.generated_password} (shown only this once)")
-    if ready.paused:
-        is_usual = Path(settings.home) == Path(".headwater").resolve()
-        home = "" if is_usual else f" --home {shlex.quote(settings.home)}"
-        verb = "is" if len(ready.paused) == 1 else "are"
-        lines.append(
-            f"{counted(len(ready.paused), 'DAG')} {verb} paused. Start one with "
-            f"`headwater dags unpause {ready.paused[0]}{home}`, "
-            "or all with --all in place of the name."
+    settings = call.settings_for(dags, **flags)
+    with voice(call, settings, part="server") as (listener, announce):
+        serve_alone(
+            settings,
+            prepare_command,
+            has_project=dags is not None,
+            listener=listener,
+            on_ready=lambda ready: announce(ready, exposure(settings)),
         )
-    return "\n".join(lines) + "\n"
+
+
+def _settings_of_folder(
+    call: Invocation, command: str, dags: Path, flags: dict[str, object]
+) -> Settings:
+    from headwater.project.settings import remember_dags_folder
+
+    settings = call.settings_for(dags, **flags)
+    if not dags.is_dir():
+        call.out.warn(f"{dags} is one file; `{command}` runs all of {settings.runner.dags_folder}.")
+    remember_dags_folder(settings, replace=False)
+    return settings

@@ -21,6 +21,13 @@ class ConflictError(HeadwaterError):
     """The request clashes with what is already there."""
 
 
+class DeposedError(ConflictError):
+    """A scheduler has found that it no longer leads."""
+
+    def __init__(self) -> None:
+        super().__init__("Another scheduler has taken over this store.")
+
+
 class UnavailableError(HeadwaterError):
     """The store cannot be reached or written at the moment. Trying again may work."""
 

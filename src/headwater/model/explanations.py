@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from headwater.model.base import Record
+from headwater.model.metrics import SchedulerStatus
 from headwater.model.states import RunState, TaskState
 
 
@@ -95,6 +96,8 @@ class Explanation(Record, frozen=True):
     groups: tuple[InputGroup, ...] = ()
     """Oldest first."""
     causes: tuple[Cause, ...] = ()
+    schedulers: tuple[SchedulerStatus, ...] = ()
+    """Of a DAG, on PostgreSQL: the leader, then the standbys."""
     root_cause: Cause | None = None
     """The first root that will not pass by itself, or else the first root."""
     run_id: str | None = None

@@ -59,6 +59,21 @@ class FreshnessChanged(Variant, frozen=True):
     change: FreshnessChange
 
 
+class RoleChanged(Variant, frozen=True):
+    """This scheduler has begun to lead, or to stand by for the one that is named."""
+
+    at: datetime
+    leads: bool
+    leader_hostname: str | None = None
+    leader_pid: int | None = None
+
+    @property
+    def message(self) -> str:
+        if self.leads:
+            return "This scheduler leads."
+        return f"Standing by: process {self.leader_pid} on {self.leader_hostname} leads."
+
+
 class Trouble(Variant, frozen=True):
     """Something that the operator should know, such as a store that cannot be reached."""
 
@@ -74,5 +89,6 @@ Happening = (
     | TaskEnded
     | EventRecorded
     | FreshnessChanged
+    | RoleChanged
     | Trouble
 )

@@ -18,6 +18,28 @@ class Tally(Record, frozen=True):
     attempts_by_state: dict[str, int] = {}  # noqa: RUF012
 
 
+class SchedulerStatus(Record, frozen=True):
+    hostname: str
+    pid: int
+    leads: bool
+    is_loaded: bool
+    silence_seconds: float
+    """Since its last beat."""
+    is_live: bool
+
+    @property
+    def role(self) -> str:
+        return "leader" if self.leads else "standby"
+
+    @property
+    def account(self) -> str:
+        who = f"process {self.pid} on {self.hostname}"
+        if not self.is_live:
+            return f"{who} led, and has been silent for {self.silence_seconds:,.0f} s"
+        loading = "" if self.is_loaded else " (loading its DAG files)"
+        return f"{who} {'leads' if self.leads else 'stands by'}{loading}"
+
+
 class Backlog(Record, frozen=True):
     """The deliveries that are pending for one DAG."""
 
@@ -35,7 +57,6 @@ class PoolLoad(Record, frozen=True):
 class Metrics(Record, frozen=True):
     at: datetime
     is_healthy: bool
-    heartbeat_at: datetime | None
     tally: Tally
     parallelism: int
     events: int
@@ -46,3 +67,4 @@ class Metrics(Record, frozen=True):
     tasks_by_state: dict[str, int]
     dags_by_status: dict[str, int]
     broken_files: int
+    schedulers: tuple[SchedulerStatus, ...] = ()

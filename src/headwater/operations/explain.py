@@ -207,8 +207,12 @@ def _with_inputs(scene: Scene, dag_id: str, stock: Stock, found: Explanation) ->
         notes.append(f"More values wait; these are the newest {_GROUPS_SHOWN}.")
     if scene.scheduler is None and NO_SCHEDULER.text not in found.reason.lower():
         notes.append(_sentence(_NO_SCHEDULER))
+    schedulers = scene.scheduler.schedulers if scene.scheduler else ()
+    if len(schedulers) > 1:
+        notes.append(f"Schedulers: {'; '.join(each.account for each in schedulers)}.")
     return replace(
         found,
+        schedulers=schedulers,
         missing=missing,
         pending=tuple(
             Arrived(each.uri, each.count, each.oldest, each.newest)

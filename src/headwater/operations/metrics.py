@@ -20,7 +20,7 @@ def measure(tx: Transaction, now: datetime) -> Metrics:
     return Metrics(
         at=now,
         is_healthy=lease is not None and lease.ready and lease.is_live(now),
-        heartbeat_at=lease.heartbeat_at if lease else None,
+        schedulers=lease.everyone(now) if lease else (),
         tally=lease.tally if lease else Tally(),
         parallelism=lease.parallelism if lease else 0,
         events=metrics.count_events(tx),

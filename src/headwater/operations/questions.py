@@ -1,5 +1,6 @@
 """Asking a DAG file one question from outside the scheduler, as a backfill does of a timetable."""
 
+import os
 import time
 from contextlib import closing
 
@@ -16,6 +17,8 @@ _TICKET = 1
 
 
 def ask(settings: Settings, database: Database, file: str, job: Job) -> JobReport:
+    if not os.path.isfile(path := os.path.join(settings.runner.dags_folder, file)):
+        return JobReport(error=f"{path} is not on this machine. Ask where the DAG files are")
     patience_seconds = 2 * settings.import_timeout_seconds
     deadline = time.monotonic() + patience_seconds
     with closing(LocalExecutor(settings, watch=False, only=file)) as executor:

@@ -6,28 +6,31 @@ import math
 import os
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec.structs import replace
 
 from headwater.executors.protocol import Executor
-from headwater.model.errors import ConflictError, HeadwaterError, UnavailableError
+from headwater.model.errors import ConflictError, DeposedError, HeadwaterError, UnavailableError
 from headwater.model.findings import Finding
 from headwater.model.happenings import FileChanged, Happening, Trouble
-from headwater.model.notices import Asked, Loaded, Notice
+from headwater.model.notices import Asked, Loaded, Notice, ProcessId
 from headwater.model.settings import Settings
 from headwater.project.policy_findings import policy_findings
 from headwater.rules.catalog import asset_conflicts
 from headwater.rules.tallies import Tallier
 from headwater.scheduler import attempts, catalog, faults, mirror, planning, steps, waiting
 from headwater.scheduler.board import Board
+from headwater.scheduler.candidacy import Candidacy
 from headwater.scheduler.steps import HOSTNAME, Answerer
 from headwater.scheduler.triggers import Triggerer
 from headwater.scheduler.turn import Roster, Situation, Subject, Turn
 from headwater.store import leases, processes
 from headwater.store.database import Database
-from headwater.store.seats import Seat, take_seat
+from headwater.store.seats import Seat, free_lost_seat, take_seat
 
 _POLL_SECONDS = 2.5
 """Backs up a bell that did not ring, and a wall clock that was set."""
@@ -43,10 +46,10 @@ def wall_clock() -> datetime:
     return datetime.now(UTC)
 
 
-def _after_commit(effect: Callable[..., None], *arguments: object) -> None:
+def _after_commit(effect: Callable[[], None]) -> None:
     """Its failure must neither cost the effects after it nor have the turn taken twice."""
     try:
-        effect(*arguments)
+        effect()
     except Exception:
         _LOG.exception("A step after a commit failed. The scheduler goes on.")
 
@@ -63,14 +66,22 @@ class Scheduler:
         unattended: bool = True,
         clock: Callable[[], datetime] = wall_clock,
         poll_seconds: float = _POLL_SECONDS,
+        candidacy: Candidacy | None = None,
+        news: Sequence[Notice] = (),
     ) -> None:
+        """Takes the lease, or raises `ConflictError`. `news` is what it heard as a standby."""
+        self._candidacy = candidacy
+        self._owed: deque[Callable[[], None]] = deque()
+        """The effects of committed turns that have yet to be carried out."""
+        if candidacy is not None:
+            candidacy.clear_the_way()
         self._database, self._answer, self._listener = database, answer, listener
         self._clock, self._poll_seconds = clock, poll_seconds
         self._seat: Seat | None = take_seat(database)
         self._situation = Situation(settings, executor, clock(), unattended)
         self._roster, self._tallier = Roster(), Tallier()
         self._board: Board | None = None
-        self._unread: list[Notice] = []
+        self._unread: list[Notice] = [*news]
         self._suspect: Subject | None = None
         self._ready = False
         self._files_changed = True
@@ -78,7 +89,7 @@ class Scheduler:
         self._outage: str | None = None
         self._conflicts: list[Finding] = []
         self._lease = leases.Lease(
-            secrets.token_hex(8),
+            candidacy.id if candidacy else secrets.token_hex(8),
             HOSTNAME,
             os.getpid(),
             clock(),
@@ -86,12 +97,25 @@ class Scheduler:
             self._seat.address,
             settings.parallelism,
         )
-        with database.write() as tx:
-            leases.write_lease(tx, self._lease)
-            orphans = processes.list_processes(tx, HOSTNAME)
+        try:
+            orphans = self._take_lease()
+        except BaseException:
+            self._seat.close()
+            raise
         for orphan in orphans:
             executor.kill_orphan(orphan)
         self._situation.ended.extend(orphans)
+
+    def _take_lease(self) -> list[ProcessId]:
+        """Gives the processes that an earlier scheduler may have left on this machine."""
+        with self._database.write() as tx:
+            if self._candidacy is not None:
+                self._candidacy.claim(tx)
+            leases.write_lease(tx, self._lease)
+            orphans = processes.list_processes(tx, HOSTNAME)
+        if self._candidacy is not None:
+            self._candidacy.leads = True
+        return orphans
 
     @property
     def is_loaded(self) -> bool:
@@ -138,6 +162,7 @@ class Scheduler:
         self._unread += self._situation.executor.wait(self._patience_seconds(), listening)
         self._files_changed |= any(isinstance(notice, Loaded) for notice in self._unread)
         try:
+            self._confirm_lead()
             self._listen()
             self._take_turns()
         except UnavailableError as error:
@@ -155,6 +180,7 @@ class Scheduler:
     def close(self) -> None:
         """End every process. What was running is lost, and is recorded as such if possible."""
         self.drain()
+        self._owed.clear()
         self._situation.executor.close()
         ended = [post.process for post in self._roster.posts.values() if post.process]
         self._roster = Roster()
@@ -166,7 +192,7 @@ class Scheduler:
             self._seat.close()
 
     def _patience_seconds(self) -> float:
-        if self._outage is not None:
+        if self._outage is not None or self._owed:
             return _OUTAGE_RETRY_SECONDS
         if self._board is None or self._board.is_dirty or self._ready != self._lease.ready:
             return 0.0
@@ -194,6 +220,7 @@ class Scheduler:
         except ConflictError:
             with self._database.read() as tx:
                 leases.check_lease(tx, self._lease.holder)
+            free_lost_seat(self._database)
             label = self._database.label
             raise UnavailableError(f"The store {label} still holds a lost connection.") from None
 
@@ -203,7 +230,7 @@ class Scheduler:
             self._turn(self._unread)
             self._unread = []
             return
-        except UnavailableError:
+        except (UnavailableError, DeposedError):
             raise
         except Exception:
             _LOG.debug("A turn failed", exc_info=True)
@@ -216,7 +243,7 @@ class Scheduler:
         """Nothing is decided on it yet, so that a DAG that it wakes is not taken for its fault."""
         try:
             self._persist(lambda: self._take_in(notice))
-        except UnavailableError:
+        except (UnavailableError, DeposedError):
             raise
         except Exception as error:
             _LOG.debug("%r was refused", notice, exc_info=True)
@@ -237,7 +264,7 @@ class Scheduler:
         while True:
             try:
                 return attempt()
-            except UnavailableError:
+            except (UnavailableError, DeposedError):
                 raise
             except Exception as error:
                 if (subject := self._suspect) is None:
@@ -263,6 +290,7 @@ class Scheduler:
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[Turn]:
         """If it fails, the roster stays as it was and the next one reads the board afresh."""
+        self._carry_out()
         board, self._board, self._suspect, turn = self._board, None, None, None
         try:
             with self._database.write() as tx:
@@ -284,11 +312,23 @@ class Scheduler:
                     self._unread.append(forked)
             raise
         self._board, self._roster = turn.board, turn.roster
-        for effect in turn.effects:
-            _after_commit(effect)
+        self._owed.extend(turn.effects)
         for happening in turn.happenings:
             self._tallier.count(happening)
-            _after_commit(self._listener, happening)
+            self._owed.append(partial(self._listener, happening))
+        # The turn is committed, and must not be taken again. What is left waits for the next.
+        with contextlib.suppress(UnavailableError):
+            self._carry_out()
+
+    def _carry_out(self) -> None:
+        """It may have been frozen since the commit, or since the last effect."""
+        while self._owed:
+            self._confirm_lead()
+            _after_commit(self._owed.popleft())
+
+    def _confirm_lead(self) -> None:
+        if self._candidacy is not None:
+            self._candidacy.confirm()
 
     def _note_first_loads(self, turn: Turn) -> bool:
         situation = self._situation

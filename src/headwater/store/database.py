@@ -5,7 +5,9 @@ transaction sees every earlier commit and no later one, on both, and verbs need 
 """
 
 import contextlib
+import secrets
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, overload
@@ -14,12 +16,22 @@ import sqlalchemy as sa
 
 from headwater.model.base import decode, encode
 from headwater.model.errors import HeadwaterError, InvalidError, UnavailableError
-from headwater.store import bells
+from headwater.store import backends, bells
 from headwater.store.cipher import Cipher
 from headwater.store.prepared import Prepared, Rows, run_text
 
 _WRITE_LOCK = 0x48575F57
+_LOG_LOCK = 0x48575F4C
 _WAIT_SECONDS = 30
+_LOCK_NOT_AVAILABLE = "55P03"
+# Either end gives up a connection that has been cut off for about ten seconds.
+_NETWORK = {
+    "connect_timeout": 5,
+    "keepalives_idle": 4,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 10_000,
+}
 _IN_MEMORY = ":memory:"
 _IDS_PER_STATEMENT = 5000
 _PAST_A_LIMIT = (
@@ -85,19 +97,20 @@ class Database:
         # One connection stays out of the pool, whose bookkeeping costs more than a short turn.
         self._idle: list[sa.Connection] = []
         self.label = parsed.render_as_string(hide_password=True)
+        self.session_name = f"headwater {secrets.token_hex(8)}"
+        """What PostgreSQL calls this process's connections."""
         self.sqlite_file: Path | None = None
         if parsed.get_backend_name() == "sqlite":
             self.sqlite_file = Path(parsed.database or "")
             self.label = str(self.sqlite_file)
             self.engine = _sqlite_engine(parsed, keeping)
         else:
-            self.engine = _postgres_engine(parsed)
+            self.engine = _postgres_engine(parsed, self.session_name)
 
     @contextlib.contextmanager
     def write(self) -> Iterator[Transaction]:
         """Commits durably when the block ends, then wakes the scheduler if it was nudged."""
-        lock = f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
-        with self._begin("BEGIN IMMEDIATE" if self.sqlite_file else lock) as tx:
+        with self._begin(_WRITE_LOCK) as tx:
             yield tx
             bell = bells.prepare_ring(tx.connection) if tx.nudged else None
             tx.connection.commit()
@@ -105,10 +118,16 @@ class Database:
             bells.ring(bell)
 
     @contextlib.contextmanager
+    def write_logs(self) -> Iterator[Transaction]:
+        """For `append_log` alone. On PostgreSQL it has a lock of its own, and delays no turn."""
+        with self._begin(_LOG_LOCK) as tx:
+            yield tx
+            tx.connection.commit()
+
+    @contextlib.contextmanager
     def read(self) -> Iterator[Transaction]:
         """One consistent snapshot. It neither waits for writers nor holds them up."""
-        snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-        with self._begin("BEGIN" if self.sqlite_file else snapshot) as tx:
+        with self._begin(None) as tx:
             yield tx
 
     def close(self) -> None:
@@ -118,9 +137,9 @@ class Database:
         self.engine.dispose()
 
     @contextlib.contextmanager
-    def _begin(self, opening: str) -> Iterator[Transaction]:
+    def _begin(self, lock: int | None) -> Iterator[Transaction]:
         with self.outages():
-            connection = self._connect(opening)
+            connection = self._open(lock)
             try:
                 yield Transaction(connection, self.cipher)
                 connection.rollback()
@@ -131,6 +150,30 @@ class Database:
             connection.close()
         else:
             self._idle.append(connection)
+
+    def _open(self, lock: int | None) -> sa.Connection:
+        if self.sqlite_file:
+            return self._connect("BEGIN" if lock is None else "BEGIN IMMEDIATE")
+        if lock is None:
+            return self._connect("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        return self._take_lock(lock)
+
+    def _take_lock(self, lock: int) -> sa.Connection:
+        """Every two seconds of waiting, it looks whether the holder has frozen."""
+        opening = (
+            f"SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_xact_lock({lock});"
+            f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'"
+        )
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            try:
+                return self._connect(opening)
+            except sa.exc.OperationalError as error:
+                is_held = getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE
+                if not is_held or time.monotonic() > deadline:
+                    raise
+            with self.engine.connect() as connection:
+                backends.end_stuck_writer(connection, lock)
 
     def _connect(self, opening: str, again: bool = True) -> sa.Connection:
         """A kept connection may have died unseen; nothing is lost by taking another."""
@@ -220,9 +263,10 @@ def _sqlite_engine(url: sa.URL, keeping: Keeping) -> sa.Engine:
     return engine
 
 
-def _postgres_engine(url: sa.URL) -> sa.Engine:
+def _postgres_engine(url: sa.URL, session_name: str) -> sa.Engine:
+    network = {key: value for key, value in _NETWORK.items() if key not in url.query}
     try:
-        engine = _engine(url, connect_timeout=10)
+        engine = _engine(url, application_name=session_name, **network)
     except ImportError:
         raise HeadwaterError(
             "PostgreSQL needs the psycopg package. Install Headwater's `postgres` extra."
@@ -230,10 +274,12 @@ def _postgres_engine(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        # The idle limit frees the write lock if its holder is frozen.
+        # The idle limit frees a lock whose holder no waiter may end, being of another role.
         connection.execute(
             f"SET idle_in_transaction_session_timeout = '{2 * _WAIT_SECONDS}s';"
             f"SET lock_timeout = '{_WAIT_SECONDS}s'; SET TIME ZONE 'UTC';"
+            "SET tcp_keepalives_idle = 4; SET tcp_keepalives_interval = 2;"
+            "SET tcp_keepalives_count = 3;"
             "SELECT set_config('synchronous_commit', 'on', false)"
             " WHERE current_setting('synchronous_commit') = 'off'"
         )

@@ -3,12 +3,14 @@
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from headwater.model.base import Record
-from headwater.model.errors import ConflictError
-from headwater.model.metrics import Tally
+from headwater.model.errors import DeposedError
+from headwater.model.metrics import SchedulerStatus, Tally
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
+from headwater.store.schedulers import list_schedulers
 from headwater.store.schema import lease
 
 HEARTBEAT = timedelta(seconds=5)
@@ -28,25 +30,44 @@ class Lease(Record, frozen=True):
     bell: str
     parallelism: int
     tally: Tally = Tally()
+    schedulers: tuple[SchedulerStatus, ...] = ()
+    """On PostgreSQL: the holder, then the standbys. They are not stored with the lease."""
 
     def is_live(self, now: datetime) -> bool:
+        """A holder that beats is judged by the database's clock, as it may be on any machine."""
+        if self.schedulers and self.schedulers[0].leads:
+            return self.schedulers[0].is_live
         return now - self.heartbeat_at < 4 * HEARTBEAT
+
+    def everyone(self, now: datetime) -> tuple[SchedulerStatus, ...]:
+        """The holder, then the standbys."""
+        if self.schedulers and self.schedulers[0].leads:
+            return self.schedulers
+        silence = max((now - self.heartbeat_at).total_seconds(), 0.0)
+        own = SchedulerStatus(self.hostname, self.pid, True, self.ready, silence, self.is_live(now))
+        return (own, *self.schedulers)
+
+
+_STORED = Lease.__struct_fields__[:-1]
 
 
 def current_lease(tx: Transaction) -> Lease | None:
-    row = tx.execute(sa.select(*(lease.c[name] for name in Lease.__struct_fields__))).first()
-    return None if row is None else Lease(*row)
+    row = tx.execute(sa.select(*(lease.c[name] for name in _STORED))).first()
+    if row is None:
+        return None
+    is_shared = tx.connection.dialect.name != "sqlite"
+    return replace(Lease(*row), schedulers=tuple(list_schedulers(tx) if is_shared else ()))
 
 
 def write_lease(tx: Transaction, held: Lease) -> None:
-    values = {name: getattr(held, name) for name in Lease.__struct_fields__}
+    values = {name: getattr(held, name) for name in _STORED}
     if not tx.execute(_RENEW, values).rowcount:
         tx.execute(lease.insert(), {"name": _NAME, **values})
 
 
 def check_lease(tx: Transaction, holder: str) -> None:
     if tx.execute(_HOLDER).scalar() != holder:
-        raise ConflictError("Another scheduler has taken over this store, so this one stops.")
+        raise DeposedError
 
 
 def release_lease(tx: Transaction, holder: str) -> None:

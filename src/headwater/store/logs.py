@@ -12,11 +12,16 @@ import sqlalchemy as sa
 
 from headwater.model.logs import KEPT_END_BYTES, KEPT_START_BYTES
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import log, log_piece
 
 _PIECE_BYTES = 256 * 1024
 _P = log_piece.c
 _LENGTH = sa.func.length(_P.data)
+_NAMED = log.c.name == sa.bindparam("which")
+_FIND = Prepared(sa.select(log.c.size, log.c.sources).where(_NAMED))
+_ADD, _GROW = Prepared(log.insert()), Prepared(log.update().where(_NAMED))
+_ADD_PIECE = Prepared(log_piece.insert())
 
 
 class Stretch(NamedTuple):
@@ -34,7 +39,7 @@ def append_log(
     Bytes that were sent before replace themselves, so a repeat changes nothing, and a secret that
     was blotted out of the file can be blotted out here. Bytes that are skipped count as left out.
     """
-    row = tx.execute(sa.select(log.c.size, log.c.sources).where(log.c.name == name)).first()
+    row = tx.execute(_FIND, {"which": name}).first()
     size, sources = row or (0, {})
     reached: int = sources.get(source, 0)
     if offset < reached:
@@ -44,14 +49,14 @@ def append_log(
         return reached
     position = size + offset - reached
     size, sources = position + len(data), {**sources, source: offset + len(data)}
-    values = {"name": name, "size": size, "sources": sources, "written_at": now}
-    tx.execute(log.update().where(log.c.name == name) if row else log.insert(), values)
+    values = {"size": size, "sources": sources, "written_at": now}
+    tx.execute(_GROW if row else _ADD, {"which" if row else "name": name, **values})
     pieces = [
         {"position": position + at, "source_offset": offset + at, "data": piece}
         for at in range(0, len(data), _PIECE_BYTES)
         if (piece := data[at : at + _PIECE_BYTES])
     ]
-    tx.execute(log_piece.insert(), [{"name": name, "source": source, **each} for each in pieces])
+    tx.execute(_ADD_PIECE, [{"name": name, "source": source, **each} for each in pieces])
     if size > KEPT_START_BYTES + KEPT_END_BYTES:
         middle = (_P.position >= KEPT_START_BYTES, _P.position + _LENGTH <= size - KEPT_END_BYTES)
         tx.execute(log_piece.delete().where(_P.name == name, *middle))
@@ -75,14 +80,14 @@ def _overwrite(tx: Transaction, name: str, source: str, offset: int, data: bytes
 
 def stored_size(tx: Transaction, name: str) -> int | None:
     """With what was left out. None if the store has no such log."""
-    size: int | None = tx.execute(sa.select(log.c.size).where(log.c.name == name)).scalar()
+    size: int | None = tx.execute(_FIND, {"which": name}).scalar()
     return size
 
 
 def reached_by(tx: Transaction, name: str, source: str) -> int:
     """The offset from which a source is to go on."""
-    sources = tx.execute(sa.select(log.c.sources).where(log.c.name == name)).scalar() or {}
-    return int(sources.get(source, 0))
+    row = tx.execute(_FIND, {"which": name}).first()
+    return int(row[1].get(source, 0)) if row else 0
 
 
 def read_log(tx: Transaction, name: str, position: int, max_bytes: int) -> Stretch:

@@ -11,7 +11,7 @@ import time
 from typing import Any, Protocol, cast
 
 from headwater.model.errors import ConflictError, UnavailableError
-from headwater.store import bells, leases
+from headwater.store import backends, bells, leases
 from headwater.store.database import Database
 
 _SEAT_LOCK = 0x48575F53
@@ -35,13 +35,21 @@ def take_seat(database: Database) -> Seat:
     return _FileSeat(database) if database.sqlite_file else _PostgresSeat(database)
 
 
-def _taken(database: Database) -> ConflictError:
+def free_lost_seat(database: Database) -> None:
+    """After a break in the network, the server may still keep it for the lost connection."""
+    if not database.sqlite_file:
+        with database.read() as tx:
+            backends.end_own_holder(tx.connection, _SEAT_LOCK)
+
+
+def refusal(database: Database) -> ConflictError:
     with database.read() as tx:
         holder = leases.current_lease(tx)
     who = f" (process {holder.pid} on {holder.hostname})" if holder else ""
+    standby = "" if database.sqlite_file else " `headwater scheduler DAGS` would stand by for it."
     return ConflictError(
         f"Another Headwater is already running on the store {database.label}{who}. "
-        "Stop it first, or give this one another HEADWATER_HOME or HEADWATER_DB."
+        f"Stop it first, or give this one another HEADWATER_HOME or HEADWATER_DB.{standby}"
     )
 
 
@@ -53,7 +61,7 @@ class _FileSeat:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(self._lock)
-            raise _taken(database) from None
+            raise refusal(database) from None
         # Not in the home, whose path may be longer than a socket's name can be.
         name = f"headwater-{secrets.token_hex(8)}"
         in_folder = os.path.join(tempfile.gettempdir(), name)
@@ -85,12 +93,14 @@ class _PostgresSeat:
 
     def __init__(self, database: Database) -> None:
         self._label = database.label
+        with database.read():
+            pass  # It clears the pool of connections that died unseen.
         with database.outages():
             self._connection = database.engine.connect()
             self._connection.detach()
             if not self._lock():
                 self._connection.close()
-                raise _taken(database)
+                raise refusal(database)
             self._connection.exec_driver_sql(f"LISTEN {bells.CHANNEL}")
             self._connection.commit()
         self._driver = cast(Any, self._connection.connection.dbapi_connection)

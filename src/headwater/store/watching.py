@@ -9,6 +9,12 @@ from headwater.store.schema import asset_event, audit_entry, dag_file, dag_run, 
 
 _T = task_instance.c
 _HEARTBEAT = sa.select(lease.c.heartbeat_at)
+# Transactions that have ended, less the schedulers' beats, each of which is one.
+_ENDED_ON_POSTGRES = """
+    SELECT pg_snapshot_xmax(s)::text::numeric - (SELECT count(*) FROM pg_snapshot_xip(s))
+        - (SELECT coalesce(sum(beats), 0) FROM scheduler)
+    FROM pg_current_snapshot() s
+"""
 _UNDER_WAY = (
     sa.select(_T.state, sa.func.count(), sa.func.sum(_T.id), sa.func.sum(_T.attempt))
     .join_from(dag_run, task_instance)
@@ -50,7 +56,7 @@ class ChangeWatch:
 
     def _look(self, connection: sa.Connection) -> bool:
         sqlite = self._database.sqlite_file is not None
-        counter = "PRAGMA data_version" if sqlite else "SELECT pg_current_snapshot()::text"
+        counter = "PRAGMA data_version" if sqlite else _ENDED_ON_POSTGRES
         commits = connection.exec_driver_sql(counter).scalar()
         if commits == self._commits:
             return False
