@@ -4,6 +4,8 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from headwater import DAG, Asset, AssetAlias, BashOperator
 from headwater.model.assets import AssetDefinition
 from headwater.model.secrets import Connection, Variable
@@ -17,6 +19,7 @@ from headwater.store import assets, secrets
 from headwater.store.cipher import Cipher
 from headwater.store.database import Database
 from headwater.store.migrations import migrate
+from headwater.store.schema import metadata
 from tests.support.history import History, dag, daily
 from tests.support.stocked import day
 
@@ -28,6 +31,28 @@ def opened(url):
     database = Database(url, Cipher(KEY, Path("unused")))
     migrate(database)
     return closing(database)
+
+
+def sql(url, statement):
+    with opened(url) as database, database.write() as tx:
+        result = tx.execute(sa.text(statement))
+        return [tuple(row) for row in result] if result.returns_rows else []
+
+
+def contents(url):
+    """Every row of every table, decoded."""
+    with opened(url) as database, database.read() as tx:
+        return {
+            table.name: sorted(map(tuple, tx.execute(table.select())), key=repr)
+            for table in metadata.sorted_tables
+        }
+
+
+def start_backfill_of(tx, dag_id, first, last, now):
+    dates = day(first), day(last)
+    request = backfill.BackfillRequest(dag_id, *dates, reprocess="completed", max_active_runs=1)
+    ticks = list(ticks_between(known_dag(tx, dag_id).definition.schedule, *dates))
+    backfill.start_backfill(tx, request, backfill.plan_backfill(tx, request, ticks, now), now)
 
 
 def lived_dags():
@@ -75,7 +100,7 @@ class Lived(History):
         self.change(self._mark)
         self.wait()
         yield "marks"
-        self.change(self._backfill)
+        self.change(lambda tx: start_backfill_of(tx, "orders", 1, 4, self.now))
         self.wait()
         yield "a backfill"
         self.post(COSTS)
@@ -99,14 +124,6 @@ class Lived(History):
         runs = self.runs("orders")
         marks = mark.plan_task_marks(tx, [runs[3]], Selection(), TaskState.FAILED, self.now)
         apply_changes(tx, [*marks, mark.plan_run_mark(tx, runs[1], RunState.SUCCESS, self.now)])
-
-    def _backfill(self, tx):
-        request = backfill.BackfillRequest(
-            "orders", day(1), day(4), reprocess="completed", max_active_runs=1
-        )
-        ticks = list(ticks_between(known_dag(tx, "orders").definition.schedule, day(1), day(4)))
-        steps = backfill.plan_backfill(tx, request, ticks, self.now)
-        backfill.start_backfill(tx, request, steps, self.now)
 
     def _rename(self, tx):
         assets.declare_asset(tx, AssetDefinition(COSTS, "orders", named=True), self.now)

@@ -15,7 +15,7 @@ _NAMING = frozenset(
     | {"only_running", "earliest", "latest", "since", "until", "logical_date", "partition_key"}
     | {"start_date", "end_date", "from_date", "to_date", "data_date", "quiet", "cascade"}
     | {"asset", "name", "uri", "event_ids", "dropped", "key", "conn_id", "file", "slots"}
-    | {"username", "email", "role", "prefixes"}
+    | {"username", "email", "role", "prefixes", "older_than", "before", "keep_audit"}
 )
 _PASSWORD_IN_URI = re.compile(r"(://[^/:@\s]*):[^/\s]*@")
 

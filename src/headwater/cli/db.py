@@ -2,6 +2,8 @@
 
 import click
 
+from headwater.cli.db_clean import clean
+from headwater.cli.db_moving import backup, copy, restore
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.wording import counted
 from headwater.model.breaches import Breach
@@ -50,4 +52,31 @@ def _describe(counts: dict[str, int]) -> str:
         f"{counted(counts['runs'], 'run')}, {counted(counts['task_instances'], 'task instance')} "
         f"and {counted(counts['events'], 'event')}. Deliveries: {counts['pending']:,} pending, "
         f"{counts['consumed']:,} consumed, {counts['dropped']:,} dropped."
+    )
+
+
+for _command in (backup, restore, copy, clean):
+    db.add_command(_command)
+
+
+@db.command("rotate-key")
+@invoked
+def rotate_key(call: Invocation) -> None:
+    """Encrypt every stored secret with a new key, also while the store is in use.
+
+    The home's key file is given a new key. If the keys are in HEADWATER_SECRET_KEY, first set that
+    to NEW,OLD for every scheduler and server.
+    """
+    from headwater.operations.key_rotation import rotate_key
+
+    with call.store() as database:
+        done = rotate_key(database, call.now)
+        with database.write() as tx:
+            call.audit(tx)
+    place = database.cipher.place
+    made = f"Put a new key first in {place}. Back that file up.\n" if done.made_key else ""
+    call.out.result(
+        done,
+        f"{made}Encrypted {done.re_encrypted:,} of {counted(done.secrets, 'secret')} afresh; all "
+        f"are now under the first key. Only earlier backups need the others in {place}.",
     )

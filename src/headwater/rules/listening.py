@@ -11,6 +11,7 @@ PAUSED = "the DAG was paused"
 UNCHANGED = "its version is the same as the last event's"
 QUIET = "its run was a quiet one"
 CASCADED = "a cascade re-runs the DAG's matching run instead"
+CLEANED = "the run that took it has been removed by db clean"
 NO_LONGER_LISTENING = "the DAG no longer listens to this asset"
 REMOVED = "the DAG was removed"
 

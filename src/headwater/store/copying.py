@@ -1,6 +1,6 @@
 """Copying every row of one store into an empty one, of either kind of database."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -8,13 +8,17 @@ import sqlalchemy as sa
 from headwater.model.errors import HeadwaterError
 from headwater.store.columns import Encoded
 from headwater.store.database import Transaction
-from headwater.store.schema import metadata
+from headwater.store.retention import Retention, tables_with
+from headwater.store.schema import metadata, process
 from headwater.store.sequences import counted_tables, last_given, set_last_given
 from headwater.store.sizes import count_rows
 
 _ROWS_AT_ONCE = 2000
 _LARGE_ROWS_AT_ONCE = 20
 _WITH_LARGE_ROWS = ("xcom", "log_piece", "dag_version", "dag_source")
+
+OnTable = Callable[[str, int, int], None]
+"""Told each table's name as it is begun, how many are done, and how many there are."""
 
 _Rows = Sequence[Sequence[Any]]
 
@@ -37,11 +41,14 @@ def filled_tables(tx: Transaction) -> list[str]:
 def copy_tables(
     source: Transaction,
     target: Transaction,
-    without: Collection[sa.Table] = (),
-    on_table: Callable[[str, int, int], None] = lambda name, done, total: None,
+    on_table: OnTable = lambda name, done, total: None,
 ) -> list[TableCopy]:
-    """Ids are kept, and go on from where the source's had got to."""
-    tables = [table for table in metadata.sorted_tables if table not in without]
+    """Ids are kept, and go on from where the source's had got to.
+
+    No scheduler has seen the copy. Orphans stay on record, for the first one to end.
+    """
+    absent = set(tables_with(Retention.LIVING)) - {process}
+    tables = [table for table in metadata.sorted_tables if table not in absent]
     copies = []
     for done, table in enumerate(tables):
         on_table(table.name, done, len(tables))

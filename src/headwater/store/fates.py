@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from headwater.model.base import Record
 from headwater.model.events import Delivery, Event
-from headwater.rules.listening import CASCADED
+from headwater.rules.listening import CASCADED, CLEANED
 from headwater.store.database import Transaction, in_batches
 from headwater.store.events import EVENT_COLUMNS, EVENT_TABLES, event_from
 from headwater.store.schema import asset_event, dag, delivery
@@ -40,7 +40,8 @@ def _is_lost(dag_id: str) -> sa.ColumnElement[bool]:
     """Of a delivery: it was dropped, and neither another nor a cascade has made up for that."""
     other = delivery.alias()
     # Asked by event alone, since a planner may otherwise walk all of the DAG's deliveries.
-    live = sa.and_(other.c.dag_id == dag_id, other.c.state != "dropped")
+    taken = sa.or_(other.c.state != "dropped", other.c.reason == CLEANED)
+    live = sa.and_(other.c.dag_id == dag_id, taken)
     brought = sa.select(sa.func.count().filter(live)).where(other.c.event_id == _D.event_id)
     dropped = sa.and_(_D.dag_id == dag_id, _D.state == "dropped", _D.reason != CASCADED)
     return sa.and_(dropped, brought.scalar_subquery() == 0)

@@ -272,6 +272,7 @@ alias_event = Table(
     metadata,
     Column("alias", Text, primary_key=True),
     Column("event_id", Id, ForeignKey("asset_event.id"), primary_key=True),
+    Index("alias_event_event", "event_id"),
 )
 
 delivery = Table(
@@ -382,6 +383,7 @@ idempotency_key = Table(
     _required("fingerprint", Text),
     _required("created_at", Moment),
     Index("idempotency_key_age", "created_at"),
+    Index("idempotency_key_event", "event_id"),
 )
 
 nudge = Table(

@@ -1,6 +1,6 @@
 """Everything that is encrypted in the store. A column whose name begins with `sealed` is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -32,3 +32,26 @@ def sealed_values(tx: Transaction, column: sa.Column[Any]) -> Iterator[Sealed]:
     query = sa.select(column, *key).where(column.is_not(None))
     for value, *parts in tx.execute(query.execution_options(yield_per=500)):
         yield Sealed(column, {c.name: part for c, part in zip(key, parts, strict=True)}, value)
+
+
+def reseal(tx: Transaction, column: sa.Column[Any], keys: Sequence[dict[str, Any]]) -> int:
+    """Put these rows, as they now are, under the newest key. Gives how many were not."""
+    changed = 0
+    for key in keys:
+        old = tx.execute(sa.select(column).filter_by(**key)).scalar()
+        if isinstance(old, dict):
+            new: Any = {label: tx.cipher.reseal(token) for label, token in old.items()}
+        else:
+            new = old and tx.cipher.reseal(old)
+        if new != old:
+            tx.execute(column.table.update().filter_by(**key).values({column: new}))
+            changed += 1
+    return changed
+
+
+def sealed_rows(tx: Transaction) -> list[tuple[sa.Column[Any], list[dict[str, Any]]]]:
+    """Each column, with the keys of its rows that hold a secret."""
+    return [
+        (column, [each.key for each in sealed_values(tx, column) if each.tokens])
+        for column in SEALED_COLUMNS
+    ]

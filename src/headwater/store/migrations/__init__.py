@@ -19,10 +19,16 @@ def migrate(database: Database) -> None:
         if _revision(tx, database.label) == REVISIONS[-1]:
             return
     if database.sqlite_file:
-        _use_wal(database)
+        use_wal(database)
     with database.write() as tx:
         if _revision(tx, database.label) != REVISIONS[-1]:
             _upgrade(tx)
+
+
+def has_format(database: Database) -> bool:
+    """False for an empty database."""
+    with database.read() as tx:
+        return _revision(tx, database.label) is not None
 
 
 def create_scratch(database: Database) -> None:
@@ -49,7 +55,7 @@ def _revision(tx: Transaction, label: str) -> str | None:
     )
 
 
-def _use_wal(database: Database) -> None:
+def use_wal(database: Database) -> None:
     """Changing the journal mode does not wait for other openers, so they queue on a file."""
     with open(f"{database.sqlite_file}.setup", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)

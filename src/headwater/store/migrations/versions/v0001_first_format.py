@@ -433,6 +433,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["event_id"], ["asset_event.id"]),
         sa.PrimaryKeyConstraint("alias", "event_id"),
     )
+    op.create_index("alias_event_event", "alias_event", ["event_id"])
     op.create_table(
         "deferral",
         _required("task_instance_id", _ID),
@@ -488,6 +489,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_index("idempotency_key_age", "idempotency_key", ["created_at"])
+    op.create_index("idempotency_key_event", "idempotency_key", ["event_id"])
     op.create_table(
         "rendered_fields",
         _required("task_instance_id", _ID),
