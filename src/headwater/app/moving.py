@@ -144,11 +144,12 @@ def copy_store(
 
 
 def _require_stopped(tx: Transaction, now: datetime) -> None:
-    if (lease := leases.current_lease(tx)) and lease.is_live(now):
+    lease = leases.current_lease(tx)
+    if live := [each for each in (lease.everyone(now) if lease else ()) if each.is_live]:
         raise ConflictError(
-            f"A scheduler is running on this store (process {lease.pid} on {lease.hostname}), and "
-            "what it does next would be missing from the copy. Stop it and every server first. "
-            "One that was killed counts as running for some seconds more."
+            f"A scheduler is running on this store (process {live[0].pid} on {live[0].hostname}), "
+            "and what it does next would be missing from the copy. Stop it and every server "
+            "first. One that was killed counts as running for some seconds more."
         )
 
 

@@ -75,7 +75,7 @@ def why_absent(scene: Scene, question: WhyAbsent) -> Iterator[Answer]:
 
 def _dropped(scene: Scene, dag_id: str, event: Event) -> Cause | None:
     own = [each for each in deliveries_of(scene.tx, [event])[event.id] if each.dag_id == dag_id]
-    if not own or own[-1].reason in (None, listening.CASCADED):
+    if not own or own[-1].reason in (None, listening.CASCADED, listening.CLEANED):
         return None
     reason, uri = own[-1].reason, event.asset.uri
     fix: str | None = f"`headwater events replay {shlex.quote(dag_id)} {event.id}` sends it again"

@@ -39,14 +39,18 @@ def _ids(tx: Transaction, *queries: _Query) -> set[int]:
 def events_in_use(tx: Transaction, before: datetime, now: datetime) -> set[int]:
     """Those that may yet be given to a task or a peer, and so keep their source runs too."""
     fresh = sa.or_(_D.state == "pending", _D.created_at >= before, _D.settled_at >= before)
-    deliveries = sa.select(_D.event_id).join(asset_event).where(_E.timestamp < before)
+    deliveries = (
+        sa.select(_D.event_id).join_from(delivery, asset_event).where(_E.timestamp < before)
+    )
     keys = idempotency_key.c
     return _ids(
         tx,
         deliveries.where(fresh),
         deliveries.join(dag_run, dag_run.c.id == _D.dag_run_id).where(~is_old(dag_run, before)),
         sa.select(sa.func.max(_E.id)).group_by(_E.asset_id),
-        sa.select(sa.func.max(_E.id)).join(alias_event).group_by(alias_event.c.alias, _E.asset_id),
+        sa.select(sa.func.max(_E.id))
+        .join_from(asset_event, alias_event)
+        .group_by(alias_event.c.alias, _E.asset_id),
         sa.select(keys.event_id).where(keys.created_at > now - KEPT_FOR),
         sa.select(nudge.c.event_id).where(nudge.c.event_id.is_not(None)),
         *_owed_to_peers(tx),
@@ -63,7 +67,7 @@ def events_remembered(tx: Transaction) -> set[int]:
     """Those by which a later event is known as a repeat: by its version, or by its origin."""
     newest = sa.select(sa.func.max(_E.id).label("id"))
     by_partition = newest.where(_E.partition_key.is_not(None))
-    by_value = newest.join(delivery).where(_D.key.is_not(None))
+    by_value = newest.join_from(asset_event, delivery).where(_D.key.is_not(None))
     lasts = (
         by_partition.group_by(_E.asset_id, _E.partition_key),
         by_value.group_by(_E.asset_id, _D.dag_id, _D.key),

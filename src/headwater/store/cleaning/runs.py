@@ -88,7 +88,8 @@ def runs_of_waiting_values(tx: Transaction) -> set[int]:
 def last_pushers(tx: Transaction, dag_id: str, task_ids: Collection[str]) -> set[int]:
     """For each task, the newest run with an XCom of it, which `include_prior_dates` finds."""
     pushed = sa.exists().where(xcom.c.task_instance_id == _T.id)
-    place = sa.func.row_number().over(_T.task_id, (_R.order_date.desc(), _R.id.desc()))
+    newest_first = _R.order_date.desc(), _R.id.desc()
+    place = sa.func.row_number().over(partition_by=_T.task_id, order_by=newest_first)
     ranked = sa.select(_R.id, _T.task_id, place.label("place")).join_from(dag_run, task_instance)
     found = ranked.where(_R.dag_id == dag_id, pushed).subquery()
     rows = tx.execute(sa.select(found.c.id, found.c.task_id).where(found.c.place == 1))
