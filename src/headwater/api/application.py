@@ -11,6 +11,7 @@ from headwater.api.own import commands
 from headwater.api.posting import event_shuttle
 from headwater.api.problems import ErrorPage, answer_with_problems
 from headwater.api.routers import REST_ROUTERS
+from headwater.api.worker_door import WorkerDoor
 from headwater.model.settings import Settings
 from headwater.operations.logins import Logins
 from headwater.store.database import Database
@@ -40,4 +41,5 @@ def create_application(
     for router in (*ROUTERS, *pages):
         app.include_router(router)
     app.add_middleware(Gate, application=app)
+    app.add_middleware(WorkerDoor, application=app)
     return app

@@ -13,6 +13,7 @@ from headwater.model.errors import HeadwaterError
 # Each command's "module:name" in this package, and its line in `--help`, in the order shown.
 COMMANDS = {
     "up": ("up:up", "Run a folder of DAGs: scheduler, tasks and API."),
+    "worker": ("worker:worker", "Run the tasks that a scheduler sends through Celery."),
     "run": ("run:run", "Run one DAG once, and all that it sets off."),
     "check": ("check:check", "Load a folder or a file, and run nothing."),
     "why": ("why:why", "Say what a DAG, run, task or asset waits for."),
@@ -30,6 +31,7 @@ COMMANDS = {
     "variables": ("variables:variables", "Keep Variables, encrypted, for DAGs to read."),
     "connections": ("connections:connections", "Keep Connections, encrypted, for DAGs to read."),
     "pools": ("pools:pools", "Limit how many tasks use one resource at once."),
+    "workers": ("worker:workers", "See the workers, their queues and their load."),
     "users": ("users:users", "Manage who may log in."),
     "tokens": ("tokens:tokens", "Manage revocable logins for programs."),
     "audit": ("audit:audit", "Show who changed what, newest first."),

@@ -23,7 +23,7 @@ from headwater.model.jobs import CancelTrigger, Job, SendAlert, StartTrigger
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Exited, Forked, NotForked, Notice, ProcessId
 from headwater.model.settings import Settings
-from headwater.project.discovery import Discovery
+from headwater.project.discovery import Discovery, NoDiscovery
 
 _Greeting = ServeTriggers | ServeAlert
 
@@ -34,9 +34,14 @@ _RENEWAL_AGE_SECONDS = MAX_AGE_SECONDS * 2 / 3
 class LocalExecutor:
     """An `Executor` for one thread. Processes are heard, and imports started, only in `wait`."""
 
-    def __init__(self, settings: Settings, *, watch: bool, only: str | None = None) -> None:
-        """`only` narrows the DAGs folder to one file, whatever `.airflowignore` says of it."""
-        sections = SectionFile(settings.runner, covers_all=only is None)
+    def __init__(
+        self, settings: Settings, *, watch: bool, only: str | None = None, scan: bool = True
+    ) -> None:
+        """`only` narrows the DAGs folder to one file, whatever `.airflowignore` says of it.
+
+        Without `scan`, no file is told of, and each is imported only when a job needs it.
+        """
+        sections = SectionFile(settings.runner, covers_all=scan and only is None)
         self._settings = settings
         self._notices: list[Notice] = []
         self._waiting: dict[Code, list[int]] = {}
@@ -50,7 +55,7 @@ class LocalExecutor:
         self._imports = ImportQueue(site, self._imported)
         self._parents = WarmParents(settings, self._reactor)
         self._spares = Spares(self._reactor, self._parents, settings.parallelism, self.warm)
-        discovery = Discovery(settings, only)
+        discovery = Discovery(settings, only) if scan else NoDiscovery(settings)
         self._files = DagFiles(site, self._imports, self._parents, discovery, sections, watch=watch)
 
     def wait(self, timeout_seconds: float, also: Collection[int] = ()) -> list[Notice]:

@@ -6,6 +6,7 @@ from typing import Protocol
 from headwater.model.base import Record
 from headwater.model.jobs import CancelTrigger, Job, SendAlert, StartTrigger
 from headwater.model.notices import Notice, ProcessId
+from headwater.model.remote import Survey
 
 
 class Code(Record, frozen=True):
@@ -51,3 +52,14 @@ class Executor(Protocol):
 
     def close(self) -> None:
         """End every process at once, and wait until they are gone."""
+
+
+class Broker(Protocol):
+    """It may lose, repeat or delay any message. No method blocks or raises."""
+
+    label: str
+
+    def publish(self, queue: str, token: str) -> None: ...
+
+    def survey(self, queues: Collection[str]) -> Survey | None:
+        """Begin a survey of these queues. Gives the one before, if that is done."""

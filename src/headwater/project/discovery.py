@@ -116,6 +116,11 @@ def _read(path: str) -> bytes:
         return b""
 
 
+class NoDiscovery(Discovery):
+    def scan(self) -> Scan:
+        return Scan()
+
+
 def _entries(folder: str) -> Iterator[tuple[os.DirEntry[str], bool]]:
     try:
         with os.scandir(folder) as listing:

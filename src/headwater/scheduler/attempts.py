@@ -23,9 +23,6 @@ from headwater.scheduler.policies import within_bounds
 from headwater.scheduler.turn import Turn
 from headwater.store import callbacks, deliveries, events, tasks, xcoms
 
-TIME_FOR_CALLBACKS = timedelta(minutes=5)
-_TIME_TO_NOTICE_A_TIMEOUT = timedelta(seconds=5)
-
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
@@ -55,7 +52,7 @@ class Attempt:
             instance = rules.started(instance, turn.now)
             turn.move(active, [instance])
         timeout = self.task.execution_timeout
-        within = None if timeout is None else timeout + _TIME_TO_NOTICE_A_TIMEOUT
+        within = None if timeout is None else timeout + rules.TIME_TO_NOTICE_A_TIMEOUT
         turn.send(ticket, _job(turn, active, instance), within)
         announce_start(turn, active, instance)
         _prepare_for_followers(turn, ticket, active, self.task)
@@ -77,13 +74,12 @@ class Attempt:
 
     def on_report(self, turn: Turn, ticket: int, report: TaskReport) -> TaskInstance | None:
         found = self.current(turn)
-        turn.finish(ticket, TIME_FOR_CALLBACKS)
+        turn.finish(ticket, rules.TIME_FOR_CALLBACKS)
         return None if found is None else conclude(turn, *found, report)
 
     def on_overdue(self, turn: Turn, ticket: int) -> None:
         if found := self.current(turn):
-            reason = f"It ran past its execution_timeout of {self.task.execution_timeout}"
-            lose(turn, *found, f"{reason} and did not stop, so it was killed.")
+            lose(turn, *found, rules.overdue_reason(self.task.execution_timeout))
 
     def on_exit(self, turn: Turn, how: str) -> None:
         if found := self.current(turn):
@@ -193,9 +189,10 @@ def dismiss_fenced(turn: Turn) -> None:
 
 
 def rescue(turn: Turn, reason: str) -> None:
-    """Deal with the instances that hold a slot but have no process."""
+    """Deal with the instances that hold a slot but have neither a process nor a worker."""
     posts = turn.roster.posts.values()
     tended = {p.work.instance_id for p in posts if isinstance(p.work, Attempt) and not p.done}
+    tended.update(turn.board.outposts.by_instance)
     for active in list(turn.board.runs.values()):
         for instance in [i for i in active.instances.values() if i.id not in tended]:
             if instance.state is TaskState.QUEUED:

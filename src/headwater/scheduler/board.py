@@ -17,6 +17,7 @@ from headwater.model.states import FINISHED, TaskState
 from headwater.model.waits import DagWait, Wait
 from headwater.rules.gathering import Group
 from headwater.rules.shapes import Shape
+from headwater.scheduler.outposts import Outposts
 from headwater.scheduler.ready import ReadyTasks
 from headwater.scheduler.timers import Timers
 from headwater.store.callbacks import Callback
@@ -74,6 +75,7 @@ class Board:
     gated: dict[int, set[str]] = field(default_factory=dict)
     """By the id of a run, the DAGs with a queued run that waits for it to succeed."""
     callbacks: dict[int, Callback] = field(default_factory=dict)
+    outposts: Outposts = field(default_factory=Outposts)
 
     quiet_until: dict[tuple[str, type], datetime] = field(default_factory=dict)
     """When a DAG may next be asked a kind of question that went unanswered."""
@@ -105,7 +107,7 @@ class Board:
     def next_alarm(self) -> datetime | None:
         timers = (self.question_timers, self.dag_timers, self.run_timers, self.callback_timers)
         alarms = (self.outbox_alarm, *(t.earliest() for t in (*timers, self.freshness_timers)))
-        return min(filter(None, alarms), default=None)
+        return min(filter(None, (*alarms, self.outposts.next_round)), default=None)
 
     def ring_alarms(self, now: datetime) -> None:
         self.dirty_dags.update(dict.fromkeys(self.dag_timers.take_due(now)))

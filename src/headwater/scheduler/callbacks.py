@@ -9,7 +9,7 @@ from headwater.model.jobs import JobReport, RunCallback
 from headwater.model.logs import callback_log, task_log
 from headwater.model.notices import NotForked
 from headwater.model.runs import Run
-from headwater.scheduler.attempts import TIME_FOR_CALLBACKS
+from headwater.rules.attempts import TIME_FOR_CALLBACKS
 from headwater.scheduler.code import code_for
 from headwater.scheduler.turn import Turn
 from headwater.store import callbacks, deliveries, runs

@@ -3,7 +3,7 @@
 from headwater.model.runs import TaskInstance
 from headwater.model.states import TaskState
 from headwater.rules.admission import Slots, dag_obstacle
-from headwater.scheduler import attempts
+from headwater.scheduler import assigning, attempts
 from headwater.scheduler.attempts import Attempt
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.code import code_for
@@ -29,6 +29,10 @@ def _slots_in_use(turn: Turn) -> tuple[Slots, set[int]]:
             occupied.add(post.work.instance_id)
             if not post.done or post.deadline is None:
                 slots.take(post.work.run, post.work.task)
+    for instance_id, outpost in board.outposts.by_instance.items():
+        occupied.add(instance_id)
+        if not outpost.assignment.reported:
+            slots.take(outpost.run, outpost.task)
     if any(pool.include_deferred for pool in board.pools.values()):
         for active in board.runs.values():
             for instance_id in active.waits:
@@ -45,11 +49,14 @@ def _start_one(turn: Turn, slots: Slots, occupied: set[int], lane: Lane) -> bool
         return False
     if slots.obstacle(definition, run, task):
         return False
+    is_remote = turn.situation.broker is not None
+    if is_remote and not assigning.has_room(turn, run.dag_id, task):
+        return False
     code = code_for(turn, run, active.shape, task.task_id)
     if code is None or (instance := _take_next(active, lane, occupied)) is None:
         return False
     slots.take(run, task)
-    attempts.begin(turn, active, instance, code)
+    (assigning.offer if is_remote else attempts.begin)(turn, active, instance, code)
     return True
 
 

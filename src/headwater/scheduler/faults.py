@@ -9,7 +9,7 @@ from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Loaded, Notice
 from headwater.model.runs import DagStatus
 from headwater.model.states import RunState
-from headwater.scheduler import advancing, attempts, catalog
+from headwater.scheduler import advancing, assigning, attempts, catalog
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.turn import Subject, Turn
 from headwater.store import runs, tasks
@@ -35,6 +35,8 @@ def stand_in(notice: Notice, cause: str) -> Notice | None:
 
 def set_aside(turn: Turn, subject: Subject, cause: str) -> bool:
     """Fail the run or, if it was never stored, stop its DAG. False if neither is left to do."""
+    if assigning.refuse_report(turn, cause):
+        return True
     dag_id, run_id = subject
     run = None if run_id is None else runs.find_run(turn.tx, dag_id, run_id)
     if run is None or run.state not in (RunState.QUEUED, RunState.RUNNING):

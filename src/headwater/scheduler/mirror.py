@@ -3,7 +3,7 @@
 from headwater.model.runs import Run
 from headwater.model.states import RunState
 from headwater.rules.shapes import Shape
-from headwater.scheduler import attempts, freshness, policies, waiting
+from headwater.scheduler import assigning, attempts, freshness, policies, waiting
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.catalog import place_dag
 from headwater.scheduler.turn import Turn
@@ -19,6 +19,7 @@ def fill_board(turn: Turn) -> None:
     freshness.restore_freshness(turn)
     for run in runs.runs_in_state(turn.tx, RunState.RUNNING):
         place_run(turn, run)
+    assigning.restore_assignments(turn)
     note_callbacks(turn, None)
     turn.board.gated = gates.gated_dags(turn.tx)
     attempts.dismiss_fenced(turn)
@@ -52,6 +53,7 @@ def follow_nudges(turn: Turn) -> None:
     variables = {note.variable for note in notes if note.variable is not None}
     connections = {note.connection for note in notes if note.connection is not None}
     if variables or connections:
+        assigning.note_secrets_changed(turn)
         turn.afterwards(turn.situation.executor.secrets_changed, variables, connections)
     if nudges.Nudge() in notes:
         _read_pools(turn)

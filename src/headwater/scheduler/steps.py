@@ -21,11 +21,21 @@ from headwater.model.notices import (
     Removed,
 )
 from headwater.model.queries import AnyQuery, TriggerRun
-from headwater.scheduler import advancing, callbacks, catalog, mirror, planning, triggers, waiting
+from headwater.scheduler import (
+    advancing,
+    assigning,
+    callbacks,
+    catalog,
+    mirror,
+    planning,
+    triggers,
+    waiting,
+)
 from headwater.scheduler.alerts import send_due_alerts
 from headwater.scheduler.attempts import Attempt
 from headwater.scheduler.dispatch import dispatch
 from headwater.scheduler.freshness import tend_freshness
+from headwater.scheduler.rounds import make_round
 from headwater.scheduler.turn import Subject, Turn, Work
 from headwater.store import bases, processes
 from headwater.store.database import Transaction
@@ -39,6 +49,7 @@ _ROUNDS_PER_TURN = 64
 
 def take_in(turn: Turn, notices: Sequence[Notice], answer: Answerer) -> None:
     mirror.follow_nudges(turn)
+    assigning.follow_workers(turn)
     for notice in notices:
         match notice:
             case Loaded(load):
@@ -123,11 +134,13 @@ def _follow_process(turn: Turn, notice: Forked | NotForked | Exited) -> None:
 def decide(turn: Turn) -> None:
     board = turn.board
     _end_overdue(turn)
+    make_round(turn)
     board.ring_alarms(turn.now)
     for _ in range(_ROUNDS_PER_TURN):
         if not board.is_dirty:
             break
         _look_once(turn)
+    assigning.withdraw_fenced(turn)
     dispatch(turn)
     _start_in_spares(turn)
     callbacks.start_due_callbacks(turn)

@@ -10,20 +10,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwater.executors.ahead import ForksAhead
-from headwater.executors.protocol import Code, Executor
+from headwater.executors.protocol import Broker, Code, Executor
 from headwater.model.happenings import EventRecorded, Happening
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Forked, NotForked, ProcessId
 from headwater.model.runs import Dag, Run, TaskInstance
 from headwater.model.settings import Settings
 from headwater.model.states import TaskState
+from headwater.rules.attempts import KILL_GRACE_SECONDS
 from headwater.rules.listening import UNCHANGED
 from headwater.rules.shapes import Shape
 from headwater.scheduler.board import ActiveRun, Board
 from headwater.store import dags, listeners, tasks
 from headwater.store.database import Transaction
-
-KILL_GRACE_SECONDS = 5.0
 
 Subject = tuple[str, str | None]
 """A DAG's id, and that of one of its runs or None."""
@@ -86,6 +85,8 @@ class Situation:
     began: datetime
     unattended: bool = True
     """False for a one-off run, in which nothing is paused and no clock or watcher runs."""
+    broker: Broker | None = None
+    """With it, tasks are given to workers."""
     draining: bool = False
     loads: dict[str, FileLoad] = field(default_factory=dict)
     claimants: dict[str, set[str]] = field(default_factory=dict)
@@ -95,6 +96,8 @@ class Situation:
     first_loads_done: bool = False
     late_at_start: set[str] = field(default_factory=set)
     """Files that were there at the start, and were still importing when the rest were done."""
+    report_in_hand: int | None = None
+    """The id of the worker's report that is being stored, and so what to blame if a turn fails."""
     ahead: ForksAhead | None = field(init=False)
 
     def __post_init__(self) -> None:

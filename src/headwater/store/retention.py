@@ -25,9 +25,9 @@ _TABLES = {
         "dag_file dag asset asset_spelling asset_link asset_policy asset_freshness variable "
         "connection slot_pool account access_token peer_link peer_refusal installation "
         # While one of these names a run or an event, that is kept.
-        "run_gate callback nudge"
+        "run_gate callback nudge assignment assignment_news"
     ),
-    Retention.LIVING: "lease scheduler process",
+    Retention.LIVING: "lease scheduler process worker broker server_pulse",
     Retention.WITH_RUN: "task_instance run_parent log lull",
     Retention.WITH_INSTANCE: "xcom rendered_fields deferral",
     Retention.WITH_EVENT: "delivery alias_event event_origin idempotency_key",

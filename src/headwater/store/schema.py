@@ -15,6 +15,7 @@ from headwater.model.metrics import Tally
 from headwater.model.options import AssetFunction, AssetPolicy
 from headwater.model.partitions import Route
 from headwater.model.peers import Crossing, PeerLink
+from headwater.model.remote import News, Order, Presence, Verdict
 from headwater.model.runs import TaskInstance
 from headwater.model.timetables import Tick
 from headwater.store.columns import Encoded, Id, Moment, Prose
@@ -227,6 +228,61 @@ process = Table(
     Column("hostname", Text, primary_key=True),
     Column("pid", Integer, primary_key=True, autoincrement=False),
     Column("started", sa.Double, primary_key=True),
+)
+
+# An attempt in the workers' hands. Like a process's, the row outlives a clear until it has ended.
+assignment = Table(
+    "assignment",
+    metadata,
+    Column("task_instance_id", Id, primary_key=True, autoincrement=False),
+    _required("attempt", Integer),
+    _required("dag_run_id", Id),
+    _required("queue", Text),
+    _required("terms", Encoded(Order)),
+    Column("token_digest", Text),
+    Column("worker", Prose),
+    Column("worker_id", Prose),
+    Column("log", Text),
+    _required("beats", sa.BigInteger),
+    _required("last_question", sa.BigInteger),
+    Column("last_answer", Text),
+    _required("reported", Boolean),
+    Column("verdict", Encoded(Verdict)),
+    Index("assignment_token", "token_digest", unique=True),
+)
+
+# What servers have accepted from workers, until the scheduler takes it in.
+assignment_news = Table(
+    "assignment_news",
+    metadata,
+    _id(),
+    _required("task_instance_id", Id),
+    _required("attempt", Integer),
+    _required("news", Encoded(News)),
+    sqlite_autoincrement=True,
+)
+
+worker = Table(
+    "worker",
+    metadata,
+    Column("id", Prose, primary_key=True),
+    _required("presence", Encoded(Presence)),
+    _required("seen_at", Moment),
+)
+
+broker = Table(
+    "broker",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("label", Text),
+    Column("trouble", Prose),
+)
+
+server_pulse = Table(
+    "server_pulse",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("pulses", sa.BigInteger),
 )
 
 # Encrypted, as a trigger's arguments may hold secrets.

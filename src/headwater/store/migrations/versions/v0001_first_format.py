@@ -542,6 +542,54 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["name"], ["log.name"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("name", "position"),
     )
+    op.create_table(
+        "assignment",
+        sa.Column("task_instance_id", _ID, nullable=False, autoincrement=False),
+        _required("attempt", sa.Integer),
+        _required("dag_run_id", _ID),
+        _required("queue", sa.Text),
+        _required("terms", sa.Text),
+        sa.Column("token_digest", sa.Text),
+        sa.Column("worker", sa.Text),
+        sa.Column("worker_id", sa.Text),
+        sa.Column("log", sa.Text),
+        _required("beats", sa.BigInteger),
+        _required("last_question", sa.BigInteger),
+        sa.Column("last_answer", sa.Text),
+        _required("reported", sa.Boolean),
+        sa.Column("verdict", sa.Text),
+        sa.PrimaryKeyConstraint("task_instance_id"),
+    )
+    op.create_index("assignment_token", "assignment", ["token_digest"], unique=True)
+    op.create_table(
+        "assignment_news",
+        _required("id", _ID),
+        _required("task_instance_id", _ID),
+        _required("attempt", sa.Integer),
+        _required("news", sa.Text),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "worker",
+        _required("id", sa.Text),
+        _required("presence", sa.Text),
+        _required("seen_at", _MOMENT),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "broker",
+        sa.Column("id", sa.Integer, nullable=False, autoincrement=False),
+        _required("label", sa.Text),
+        sa.Column("trouble", sa.Text),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "server_pulse",
+        sa.Column("id", sa.Integer, nullable=False, autoincrement=False),
+        _required("pulses", sa.BigInteger),
+        sa.PrimaryKeyConstraint("id"),
+    )
     op.execute("CREATE VIEW dataset AS SELECT id, uri, extra, created_at, updated_at FROM asset")
     op.execute(
         "CREATE VIEW dataset_event AS SELECT id, asset_id AS dataset_id, extra, source_dag_id,"
