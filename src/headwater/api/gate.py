@@ -57,7 +57,7 @@ class Gate:
         reply = _Reply(request, send)
         try:
             body = await self._admit(request)
-            await self._app(scope, _replaying(body, receive), reply.send)
+            await self._app(scope, replaying(body, receive), reply.send)
         except (HeadwaterError, HTTPException) as error:
             await reply.refuse(error)
         except Exception:
@@ -104,7 +104,8 @@ async def _authorise(request: Request, route: RouteRole | None) -> Caller | None
     return permitted(caller, route.role)
 
 
-def _replaying(body: bytes, receive: Receive) -> Receive:
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """For whoever comes next, a body that has been read already."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
