@@ -1,5 +1,6 @@
 """Where logs lie, under the home. Ids are quoted, so that none can lead out of the folder."""
 
+import functools
 import hashlib
 from urllib.parse import quote
 
@@ -21,6 +22,7 @@ def log_path(home: str, name: str) -> str:
     return f"{home}/logs/{name}"
 
 
+@functools.lru_cache(maxsize=1024)
 def _folder(label: str, name: str) -> str:
     quoted = quote(name, safe=":+")
     if len(quoted) > _MAX_NAME_BYTES:

@@ -1,9 +1,8 @@
 """A working copy of one run's task instances, indexed by task, iteration and map index."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -19,8 +18,6 @@ Counts = Mapping[TaskState, int]
 
 ONE: dict[TaskState, Counts] = {state: {state: 1} for state in TaskState}
 
-_STATE = attrgetter("state")
-
 
 class Cell:
     """The instances of one task in one iteration, by map index."""
@@ -35,11 +32,9 @@ class Cell:
 
     @property
     def counts(self) -> Counts:
-        if len(self.instances) == 1:
-            for instance in self.instances.values():
-                return ONE[instance.state]
         if self._counts is None:
-            self._counts = Counter(map(_STATE, self.instances.values()))
+            states = [instance.state for instance in self.instances.values()]
+            self._counts = ONE[states[0]] if len(states) == 1 else Counter(states)
         return self._counts
 
     def in_state(self, state: TaskState) -> list[TaskInstance]:
@@ -68,6 +63,7 @@ class Board:
         """For each loop, the first iteration whose gate has not asked for another."""
         self.changed: dict[int, TaskInstance] = {}
         self.created: dict[tuple[str, int, int], TaskInstance] = {}
+        self._all_cells: list[Cell] | None = None
         self._index(instances)
 
     def _index(self, instances: Collection[TaskInstance]) -> None:
@@ -101,11 +97,13 @@ class Board:
         iterations = self.cells.setdefault(node.task.task_id, {})
         if iteration not in iterations:
             iterations[iteration] = Cell(node, iteration)
+            self._all_cells = None
         return iterations[iteration]
 
-    def all_cells(self) -> Iterator[Cell]:
-        for iterations in self.cells.values():
-            yield from iterations.values()
+    def all_cells(self) -> Sequence[Cell]:
+        if self._all_cells is None:
+            self._all_cells = [cell for each in self.cells.values() for cell in each.values()]
+        return self._all_cells
 
     def seen_from(self, viewer: Cell, task_id: str) -> Cell | None:
         """The instances of `task_id` that `viewer` depends on; None if the run has none.

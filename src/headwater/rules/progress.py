@@ -109,7 +109,7 @@ def _settle(board: Board, judge: Judge) -> None:
     It matters where a skip and a failure both travel towards a task: the nearer one decides.
     """
     cells = list(board.all_cells())
-    while cells := [cell for cell in cells if WAIT in cell.counts]:
+    while cells := [cell for cell in cells if WAIT in cell.counts and not _is_far_off(board, cell)]:
         cells.sort(key=lambda cell: cell.node.position)
         stirred: set[str] = set()
         decided = [(cell, _expand_and_judge(board, judge, cell, stirred)) for cell in cells]
@@ -121,6 +121,17 @@ def _settle(board: Board, judge: Judge) -> None:
         if board.shape.definition.fail_fast:
             endings.fail_fast(board)
         cells = list(_watching(board, stirred))
+
+
+def _is_far_off(board: Board, cell: Cell) -> bool:
+    """Most tasks of a run wait for others that have not ended, which takes no judging to see."""
+    if not cell.node.follows_plainly:
+        return False
+    for task_id in cell.node.task.upstream:
+        seen = board.seen_from(cell, task_id)
+        if seen is None or not seen.instances or not FINISHED.isdisjoint(seen.counts):
+            return False
+    return True
 
 
 def _expand_and_judge(board: Board, judge: Judge, cell: Cell, stirred: set[str]) -> list[Judged]:

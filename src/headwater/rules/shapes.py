@@ -14,6 +14,7 @@ from headwater.model.definitions import (
     TaskDefinition,
     Width,
 )
+from headwater.model.states import TriggerRule
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,8 @@ class Node:
     """Setups that it needs, other than its direct upstream tasks."""
     scope: tuple[str, ...]
     """For a teardown, the tasks after its setups that are not its direct upstream tasks."""
+    follows_plainly: bool
+    """It has upstream tasks, and nothing but the success of them all decides what it does."""
 
     def shared_groups(self, other: "Node") -> tuple[GroupDefinition, ...]:
         """The mapped groups that hold both tasks."""
@@ -128,15 +131,18 @@ class Shape:
         width = product_of([*(group.width for group in groups), task.width])
         setups = set() if task.is_teardown else self.setups_for(task.task_id)
         scope = self._teardown_scope(task) if task.is_teardown else set()
+        loop = next((group.loop for group in groups if group.loop), None)
+        needs_all = task.upstream and task.trigger_rule is TriggerRule.ALL_SUCCESS
         return Node(
             task=task,
             position=position,
             mapped_groups=tuple(group for group in groups if group.width is not None),
             width=width,
             sources=tuple(dict.fromkeys(_sources(width))),
-            loop=next((group.loop for group in groups if group.loop), None),
+            loop=loop,
             setups=tuple(sorted(setups.difference(task.upstream))),
             scope=tuple(sorted(scope.difference(task.upstream))),
+            follows_plainly=bool(needs_all) and width is None and loop is None and not setups,
         )
 
 

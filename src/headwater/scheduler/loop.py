@@ -8,7 +8,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from headwater.executors.protocol import Executor
 from headwater.model.errors import ConflictError, DeposedError, HeadwaterError, UnavailableError
 from headwater.model.findings import Finding
 from headwater.model.happenings import FileChanged, Happening, Trouble
-from headwater.model.notices import Asked, Loaded, Notice, ProcessId
+from headwater.model.notices import Asked, Exited, Loaded, Notice, ProcessId
 from headwater.model.settings import Settings
 from headwater.project.policy_findings import policy_findings
 from headwater.rules.catalog import asset_conflicts
@@ -35,6 +35,7 @@ from headwater.store.seats import Seat, free_lost_seat, take_seat
 _POLL_SECONDS = 2.5
 """Backs up a bell that did not ring, and a wall clock that was set."""
 _OUTAGE_RETRY_SECONDS = 0.5
+_JUST_NOW = timedelta(milliseconds=100)
 _SLOW_IMPORT_SECONDS = 10.0
 """A file that takes longer to import no longer keeps the scheduler from going on."""
 _DAGS_COMPARED_PER_SECOND = 1000
@@ -83,6 +84,7 @@ class Scheduler:
         self._board: Board | None = None
         self._unread: list[Notice] = [*news]
         self._suspect: Subject | None = None
+        self._turned_at = clock()
         self._ready = False
         self._files_changed = True
         self._compared_at = -math.inf
@@ -163,8 +165,8 @@ class Scheduler:
         self._files_changed |= any(isinstance(notice, Loaded) for notice in self._unread)
         try:
             self._confirm_lead()
-            self._listen()
-            self._take_turns()
+            if self._listen() or not self._bury_quietly():
+                self._take_turns()
         except UnavailableError as error:
             if self._outage is None:
                 self._listener(Trouble(self._clock(), f"{error} Headwater waits for it."))
@@ -203,11 +205,12 @@ class Scheduler:
         now = self._clock()
         return max(min([longest, *((at - now).total_seconds() for at in alarms if at)]), 0.0)
 
-    def _listen(self) -> None:
+    def _listen(self) -> bool:
+        """Whether the bell has rung."""
         if self._seat is None:
             self._seat = self._regain_seat()
         try:
-            self._seat.was_rung()
+            return self._seat.was_rung()
         except UnavailableError:
             seat, self._seat = self._seat, None
             seat.close()
@@ -224,10 +227,26 @@ class Scheduler:
             label = self._database.label
             raise UnavailableError(f"The store {label} still holds a lost connection.") from None
 
+    def _bury_quietly(self) -> bool:
+        """Take no turn if the only news is that tasks have gone whose reports were just stored."""
+        board, posts = self._board, self._roster.posts
+        if board is None or board.ready or board.due_callbacks or self._outage or self._owed:
+            return False
+        gone = {each.ticket for each in self._unread if isinstance(each, Exited)}
+        if not gone or len(gone) < len(self._unread) or not self._situation.unattended:
+            return False
+        if abs(self._clock() - self._turned_at) > _JUST_NOW or not gone <= posts.keys():
+            return False
+        if not all(posts[t].done and isinstance(posts[t].work, attempts.Attempt) for t in gone):
+            return False
+        self._situation.ended.extend(filter(None, [posts.pop(ticket).process for ticket in gone]))
+        self._unread = []
+        return True
+
     def _take_turns(self) -> None:
         """One for all the news. If that fails, piece by piece, to find what is at fault."""
         try:
-            self._turn(self._unread)
+            self._turn(self._unread, batching=True)
             self._unread = []
             return
         except (UnavailableError, DeposedError):
@@ -275,8 +294,12 @@ class Scheduler:
                     if not faults.set_aside(turn, subject, faults.cause_of(error)):
                         raise
 
-    def _turn(self, notices: Sequence[Notice]) -> None:
-        with self._transaction() as turn:
+    def _turn(self, notices: Sequence[Notice], *, batching: bool = False) -> None:
+        """With `batching` it is quicker, but cannot tell what it failed on."""
+        with (
+            self._transaction() as turn,
+            turn.tx.batching() if batching else contextlib.nullcontext(),
+        ):
             steps.take_in(turn, notices, self._answer)
             loaded = self._note_first_loads(turn)
             steps.decide(turn)
@@ -286,6 +309,7 @@ class Scheduler:
                     waiting.give_up_hopeless_waits(turn)
             lease = self._renew_lease(turn)
         self._lease, self._situation.first_loads_done = lease, loaded
+        self._turned_at = turn.now
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[Turn]:
@@ -348,7 +372,10 @@ class Scheduler:
         tally = self._tallier.tally()
         lease = replace(self._lease, heartbeat_at=turn.now, ready=self._ready, tally=tally)
         leases.write_lease(turn.tx, lease)
-        processes.forget_processes(turn.tx, HOSTNAME, self._situation.ended)
+        # One that tasks share has ended for each of them, and may be running the next.
+        at_work = {post.process for post in turn.roster.posts.values()}
+        ended = [each for each in dict.fromkeys(self._situation.ended) if each not in at_work]
+        processes.forget_processes(turn.tx, HOSTNAME, ended)
         turn.effects.insert(0, self._situation.ended.clear)
         return lease
 

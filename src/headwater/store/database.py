@@ -8,9 +8,9 @@ import contextlib
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
 import sqlalchemy as sa
 
@@ -53,6 +53,13 @@ def in_batches(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
         yield values[start : start + _IDS_PER_STATEMENT]
 
 
+class Batch(NamedTuple):
+    """A kind of write of which many can be made at once."""
+
+    table: sa.Table
+    write: Callable[["Transaction", Collection[Any]], object]
+
+
 class Transaction:
     """What every store verb takes first."""
 
@@ -60,6 +67,7 @@ class Transaction:
         self.connection = connection
         self.cipher = cipher
         self.nudged = False
+        self._held: dict[Batch, dict[Hashable, Any]] | None = None
 
     @overload
     def execute(self, statement: Prepared, parameters: Parameters | None = None) -> Rows: ...
@@ -72,6 +80,8 @@ class Transaction:
     def execute(
         self, statement: Prepared | sa.Executable, parameters: Parameters | None = None
     ) -> "Rows | sa.CursorResult[*tuple[Any, ...]]":
+        if self._held:
+            self._write_held(statement.tables if isinstance(statement, Prepared) else None)
         if isinstance(statement, Prepared):
             rows: Any = parameters if isinstance(parameters, list | tuple) else [parameters or {}]
             return statement.run(self.connection, rows)
@@ -86,8 +96,43 @@ class Transaction:
     @contextlib.contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undo only this block if it raises."""
-        with self.connection.begin_nested():
+        self._write_held(None)
+        held, self._held = self._held, None
+        try:
+            with self.connection.begin_nested():
+                yield
+        finally:
+            self._held = held
+
+    @contextlib.contextmanager
+    def batching(self) -> Iterator[None]:
+        """Hold batches back until their table is next used or the block ends.
+
+        The outcome is the same, but an error comes late, and from some other verb.
+        """
+        self._held = {}
+        try:
             yield
+            self._write_held(None)
+        finally:
+            self._held = None
+
+    def held_back(self, batch: Batch) -> dict[Hashable, Any] | None:
+        """What has yet to be written, for the caller to add to. None unless `batching`."""
+        return None if self._held is None else self._held.setdefault(batch, {})
+
+    def write_soon(self, batch: Batch, key: Hashable, item: Any) -> None:
+        """It takes the place of one with the same key that has yet to be written."""
+        if (held := self.held_back(batch)) is None:
+            batch.write(self, [item])
+        else:
+            held[key] = item
+
+    def _write_held(self, tables: Collection[sa.Table] | None) -> None:
+        held = self._held or {}
+        for batch in [each for each in held if tables is None or each.table in tables]:
+            if items := held.pop(batch, None):
+                batch.write(self, items.values())
 
 
 class Database:

@@ -4,10 +4,12 @@ SQLAlchemy still writes the SQL and converts the values. What is left out is its
 call, which costs several times what SQLite needs for one of these statements.
 """
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.sql.util import find_tables
 
 _Converter = Callable[[Any], Any] | None
 
@@ -37,6 +39,11 @@ class Prepared:
     def __init__(self, statement: sa.Select[*tuple[Any, ...]] | sa.UpdateBase) -> None:
         self._statement = statement
         self._plans: dict[tuple[str, ...], _Plan] = {}
+
+    @functools.cached_property
+    def tables(self) -> frozenset[sa.Table]:
+        """Those that it reads or writes."""
+        return frozenset(find_tables(self._statement, include_crud=True))
 
     def run(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> Rows:
         dialect = connection.dialect

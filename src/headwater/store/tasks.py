@@ -12,7 +12,7 @@ from headwater.model.errors import ConflictError
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import TaskState, is_legal
 from headwater.model.waits import Deferral
-from headwater.store.database import Transaction
+from headwater.store.database import Batch, Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import deferral, rendered_fields, task_instance
 
@@ -117,13 +117,31 @@ def move_instances(tx: Transaction, moves: Sequence[tuple[TaskInstance, TaskInst
     for old, new in moves:
         if not is_legal(old.state, new.state):
             raise ValueError(f"Task {old.task_id!r} cannot go from {old.state} to {new.state}")
+    if (held := tx.held_back(_MOVES)) is None:
+        _write_moves(tx, moves)
+        return
+    for old, new in moves:
+        stored, last = held.get(old.id, (old, old))
+        if (last.state, last.attempt) != (old.state, old.attempt):
+            raise _changed([old])
+        held[old.id] = (stored, new)
+
+
+def _write_moves(tx: Transaction, moves: Collection[tuple[TaskInstance, TaskInstance]]) -> None:
     rows = [
         {"which": old.id, "was": old.state.value, "fence": old.attempt, **_values(new)}
         for old, new in moves
     ]
     if tx.execute(_MOVE, rows).rowcount != len(rows):
-        names = ", ".join(sorted({old.task_id for old, _ in moves})[:5])
-        raise ConflictError(f"A task instance was changed by someone else (one of: {names}).")
+        raise _changed([old for old, _ in moves])
+
+
+def _changed(instances: Sequence[TaskInstance]) -> ConflictError:
+    names = ", ".join(sorted({instance.task_id for instance in instances})[:5])
+    return ConflictError(f"A task instance was changed by someone else (one of: {names}).")
+
+
+_MOVES = Batch(task_instance, _write_moves)
 
 
 def list_instances(
@@ -153,11 +171,18 @@ def keep_rendered(
     tx: Transaction, instance_id: int, fields: Mapping[str, Any], map_label: str | None
 ) -> None:
     if fields:
-        tx.execute(_FORGET_RENDERED, {"id": instance_id})
-        tx.execute(_KEEP_RENDERED, {"task_instance_id": instance_id, "fields": fields})
+        tx.write_soon(_RENDERINGS, instance_id, {"task_instance_id": instance_id, "fields": fields})
     if map_label is not None:
         same = _C.id == instance_id
         tx.execute(task_instance.update().where(same).values(rendered_map_index=map_label))
+
+
+def _write_rendered(tx: Transaction, rows: Collection[Mapping[str, Any]]) -> None:
+    tx.execute(_FORGET_RENDERED, [{"id": row["task_instance_id"]} for row in rows])
+    tx.execute(_KEEP_RENDERED, list(rows))
+
+
+_RENDERINGS = Batch(rendered_fields, _write_rendered)
 
 
 def get_rendered(tx: Transaction, instance_id: int) -> dict[str, Any]:
