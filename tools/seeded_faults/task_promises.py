@@ -65,7 +65,7 @@ def check_move(ledger, commit, old, new):
         ledger.tries[new.id] += 1
         if ledger.tries[new.id] > ledger.task_of(new).retries.count + 1:
             raise Violation("retries", f"{name} is tried more often than its retries allow")
-    if was is None and new.state == "scheduled":
+    if was is None and new.state in ("scheduled", "queued", "running"):
         commit.scheduled.append(new)
     if was == "running" and new.state != "running":
         _check_ending(ledger, commit, old, new)

@@ -81,7 +81,7 @@ class Transaction:
         self, statement: Prepared | sa.Executable, parameters: Parameters | None = None
     ) -> "Rows | sa.CursorResult[*tuple[Any, ...]]":
         if self._held:
-            self._write_held(statement.tables if isinstance(statement, Prepared) else None)
+            self.write_held(statement.tables if isinstance(statement, Prepared) else None)
         if isinstance(statement, Prepared):
             rows: Any = parameters if isinstance(parameters, list | tuple) else [parameters or {}]
             return statement.run(self.connection, rows)
@@ -96,7 +96,7 @@ class Transaction:
     @contextlib.contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undo only this block if it raises."""
-        self._write_held(None)
+        self.write_held()
         held, self._held = self._held, None
         try:
             with self.connection.begin_nested():
@@ -113,7 +113,7 @@ class Transaction:
         self._held = {}
         try:
             yield
-            self._write_held(None)
+            self.write_held()
         finally:
             self._held = None
 
@@ -128,7 +128,8 @@ class Transaction:
         else:
             held[key] = item
 
-    def _write_held(self, tables: Collection[sa.Table] | None) -> None:
+    def write_held(self, tables: Collection[sa.Table] | None = None) -> None:
+        """What is held back for these tables, or for all."""
         held = self._held or {}
         for batch in [each for each in held if tables is None or each.table in tables]:
             if items := held.pop(batch, None):

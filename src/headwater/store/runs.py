@@ -14,7 +14,7 @@ from headwater.model.states import RunState, RunType
 from headwater.model.timetables import Interval
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared
-from headwater.store.schema import backfill, dag_run, run_gate
+from headwater.store.schema import backfill, dag_run, run_gate, task_instance
 
 _C = dag_run.c
 RUN_COLUMNS = (
@@ -71,6 +71,7 @@ def create_run(tx: Transaction, run: Run) -> Run:
 
 
 def move_run(tx: Transaction, old: Run, new: Run) -> None:
+    tx.write_held([task_instance])  # No run ends before its tasks, even within a transaction.
     before = _values(old)
     # Setting a column, even to what it holds, rewrites every index on it.
     changes = {name: value for name, value in _values(new).items() if value != before[name]}

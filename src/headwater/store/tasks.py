@@ -23,6 +23,8 @@ INSTANCE_COLUMNS = (
     *_C["result_length", "skips", "loops_again", "reason"],
 )
 
+_ON_THE_WAY = (TaskState.SCHEDULED, TaskState.QUEUED)
+
 _INSTANCES = sa.select(*INSTANCE_COLUMNS).order_by(_C.id)
 _OF_RUN = _INSTANCES.where(_C.dag_run_id == sa.bindparam("dag_run_id"))
 _INSERT = Prepared(task_instance.insert())
@@ -121,10 +123,10 @@ def move_instances(tx: Transaction, moves: Sequence[tuple[TaskInstance, TaskInst
         _write_moves(tx, moves)
         return
     for old, new in moves:
-        stored, last = held.get(old.id, (old, old))
-        if (last.state, last.attempt) != (old.state, old.attempt):
-            raise _changed([old])
-        held[old.id] = (stored, new)
+        # The states that it only passed through on its way to running need not be written.
+        passed = old.state in _ON_THE_WAY or old.state is new.state
+        earlier = held.pop((old.id, old.state, old.attempt), None) if passed else None
+        held[new.id, new.state, new.attempt] = (earlier[0] if earlier else old, new)
 
 
 def _write_moves(tx: Transaction, moves: Collection[tuple[TaskInstance, TaskInstance]]) -> None:
@@ -133,12 +135,8 @@ def _write_moves(tx: Transaction, moves: Collection[tuple[TaskInstance, TaskInst
         for old, new in moves
     ]
     if tx.execute(_MOVE, rows).rowcount != len(rows):
-        raise _changed([old for old, _ in moves])
-
-
-def _changed(instances: Sequence[TaskInstance]) -> ConflictError:
-    names = ", ".join(sorted({instance.task_id for instance in instances})[:5])
-    return ConflictError(f"A task instance was changed by someone else (one of: {names}).")
+        names = ", ".join(sorted({old.task_id for old, _ in moves})[:5])
+        raise ConflictError(f"A task instance was changed by someone else (one of: {names}).")
 
 
 _MOVES = Batch(task_instance, _write_moves)
