@@ -1,5 +1,6 @@
 """The ways to run Headwater that are tried."""
 
+from tools.chaos.cluster import Cluster
 from tools.chaos.installation import Installation
 
-MODES = {"sqlite": Installation}
+MODES = {"sqlite": Installation, "celery": Cluster}

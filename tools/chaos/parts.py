@@ -14,7 +14,6 @@ import psutil
 
 _RESTART_SECONDS = 0.2
 _STOP_SECONDS = 60
-_RUNNER_ROLES = ("zygote", "warm parent", "task")
 
 
 @dataclass
@@ -24,7 +23,7 @@ class Part:
     command: Sequence[object]
     env: Mapping[str, str]
     folder: Path
-    ready_words: str | None = None
+    ready_words: str
     """Once it has printed these, it has no excuse for ending unasked."""
     user: str | None = None
     process: subprocess.Popen | None = None
@@ -48,12 +47,12 @@ class Part:
 
     @property
     def is_ready(self) -> bool:
-        return self.is_running and (self.ready_words or "") in self._output()
+        return self.is_running and self.ready_words in self._output()
 
     def keep_running(self) -> None:
         if self.is_running:
             return
-        if self.process and not self._doomed and self.ready_words:
+        if self.process and not self._doomed:
             output = self._output()
             if self.ready_words in output or "Traceback" in output:
                 last = output.strip().rpartition("\n")[2]
@@ -89,11 +88,11 @@ class Part:
                 words = process.cmdline()
                 if index == 0:
                     yield self.role, process
-                elif "headwater.cli.server" in words and self.role != "server":
+                elif any(word.startswith("headwater.cli.") for word in words):
                     yield "server", process
                 elif "headwater.runner" in words:
                     depth = depths[process.pid] = depths.get(process.ppid(), -1) + 1
-                    yield _RUNNER_ROLES[min(depth, 2)], process
+                    yield _runner_role(process, depth), process
                 elif words:
                     yield "other", process
 
@@ -172,6 +171,16 @@ class Supervisor:
             with contextlib.suppress(OSError):
                 if child.pid not in heads and os.getsid(child.pid) != os.getsid(0):
                     os.waitpid(child.pid, os.WNOHANG)
+
+
+def _runner_role(process: psutil.Process, depth: int) -> str:
+    """A spare was forked ahead of need, and has no log yet."""
+    if depth < 2:
+        return ("zygote", "warm parent")[depth]
+    with contextlib.suppress(OSError):
+        if os.readlink(f"/proc/{process.pid}/fd/1") != os.devnull:
+            return "task"
+    return "spare"
 
 
 def _is_alive(process: psutil.Process) -> bool:

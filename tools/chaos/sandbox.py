@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 
-_UNSHARE = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+_UNSHARE = ["unshare", "--mount-proc", "--net", "--ipc", "--pid", "--kill-child"]
 _INSIDE = "CHAOS_HAS_NAMESPACES"
 _PR_SET_CHILD_SUBREAPER = 36
 

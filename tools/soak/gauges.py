@@ -35,7 +35,7 @@ def take_sample(site: Installation) -> Sample:
     for part in site.supervisor.parts:
         for role, process in part.by_role():
             sample["all", "processes"] += 1
-            if role in ("task", "other"):
+            if role in ("spare", "task", "other"):
                 continue
             whose = part.name if role == part.role else f"{role} of {part.name}"
             with contextlib.suppress(psutil.NoSuchProcess):
