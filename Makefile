@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Headwater starts many interpreters, and each would compile the whole package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint bench compat fuzz
+.PHONY: help demo test lint bench compat fuzz chaos soak
 
 help:
 	@echo "make demo     install into .venv, and play the example through the scheduler"
@@ -13,6 +13,8 @@ help:
 	@echo "make bench    run the benchmarks   (ARGS=line chooses one)"
 	@echo "make compat   compare with real Airflow on its example DAGs, and try the providers"
 	@echo "make fuzz     feed the parsers damaged input, guided by coverage"
+	@echo "make chaos    10,000 events under 200 faults, on real processes  (ARGS='--on sqlite')"
+	@echo "make soak     100,000 tasks, with memory, descriptors and the WAL watched"
 
 demo: .venv/.installed
 	@$(BIN)/python examples/shop/demo.py
@@ -35,6 +37,12 @@ compat: .venv/.installed-dev
 fuzz: .venv/.installed-dev
 	$(BIN)/python -m pip install --quiet atheris
 	$(BIN)/python -m tools.fuzz $(ARGS)
+
+chaos: .venv/.installed-dev
+	@$(BIN)/python -m tools.chaos $(ARGS)
+
+soak: .venv/.installed-dev
+	@$(BIN)/python -m tools.soak $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Headwater needs Python 3.11 or newer. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)")'

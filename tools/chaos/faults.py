@@ -16,7 +16,7 @@ from tools.chaos.parts import Part
 _SHORT_SECONDS = (0.3, 2.5)
 _SHARE_OF_LONG = 0.15
 _SHARE_OF_LEADER = 0.75
-_PATIENCE_WITH_A_DISK = 3
+_MORE_SECONDS_FOR_A_DISK = 3
 
 Action = Callable[[Installation, random.Random, float], str | None]
 """Takes how long the fault is to last. Names its victim, or gives None if there is none now."""
@@ -100,14 +100,14 @@ def _kill_machine(site: Installation, dice: random.Random, seconds: float) -> st
 
 
 def _fill_disk(site: Installation, dice: random.Random, seconds: float) -> str:
-    """A store has some room set aside, so the disk stays full until a post has been refused."""
+    """A store has some room set aside, so the disk stays full longer if no post was refused."""
     began, refused = time.monotonic(), site.client.setbacks["503"]
 
     def was_felt() -> bool:
         return site.client.setbacks["503"] > refused
 
     site.disk.keep_full(
-        lambda: time.monotonic() - began > seconds * (1 if was_felt() else _PATIENCE_WITH_A_DISK)
+        lambda: time.monotonic() - began > seconds + (0 if was_felt() else _MORE_SECONDS_FOR_A_DISK)
     )
     return "the logs and the store" if was_felt() else "the logs"
 

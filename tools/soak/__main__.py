@@ -70,7 +70,7 @@ def _rounds(site: Installation, tasks: int, rounds: int) -> Iterator[Sample]:
             sent += len(events)
             _work_off(site, events)
         yield take_sample(site)
-        print(f"  {_tasks_done(site):,} tasks", end="\r" if sys.stdout.isatty() else "\n")
+        print(f"Round {number} of {rounds}: {_tasks_done(site):,} tasks", flush=True)
 
 
 def _work_off(site: Installation, events: list[Event]) -> None:
