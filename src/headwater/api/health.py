@@ -10,6 +10,8 @@ from fastapi.responses import JSONResponse
 
 from headwater.api.access import Store, anyone
 from headwater.model.errors import HeadwaterError
+from headwater.model.remote import Fleet
+from headwater.operations.workers import fleet
 from headwater.store.database import Database
 from headwater.store.leases import current_lease
 
@@ -67,8 +69,9 @@ def _read_report(database: Database, with_roles: bool = False) -> Health:
     try:
         with database.read() as tx:
             lease, has_store = current_lease(tx), True
+            workers = fleet(tx, datetime.now(UTC)) if with_roles else Fleet()
     except HeadwaterError:
-        lease, has_store = None, False
+        lease, has_store, workers = None, False, Fleet()
     status = _status(lease is not None and lease.ready and lease.is_live(datetime.now(UTC)))
     beat = lease.heartbeat_at.isoformat() if lease else None
     parts = {part: {"status": status, f"latest_{part}_heartbeat": beat} for part in _PARTS}
@@ -78,6 +81,9 @@ def _read_report(database: Database, with_roles: bool = False) -> Health:
         standbys = [each for each in lease.schedulers if not each.leads]
         ready = sum(each.is_loaded for each in standbys)
         report["standbys"] = {"ready": ready, "loading": len(standbys) - ready}
+    if workers.broker is not None:
+        report["broker"] = {"status": _status(workers.broker.trouble is None)}
+        report["workers"] = workers.counts
     return report
 
 

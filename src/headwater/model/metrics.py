@@ -4,6 +4,7 @@ from datetime import datetime
 
 from headwater.model.base import Record
 from headwater.model.freshness import Freshness
+from headwater.model.remote import Fleet
 
 HAND_OFF_BOUNDS_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
@@ -68,3 +69,4 @@ class Metrics(Record, frozen=True):
     dags_by_status: dict[str, int]
     broken_files: int
     schedulers: tuple[SchedulerStatus, ...] = ()
+    fleet: Fleet = Fleet()

@@ -11,6 +11,8 @@ from headwater.model.queries import AnyQuery, Query
 from headwater.model.runs import TaskInstance
 
 WORKER_PATH = "/api/worker"
+DECLINED = "A worker declined it. "
+"""How an instance's reason begins, if it does."""
 PRESENCE = timedelta(seconds=5)
 """How often a worker tells the broker that it is there."""
 
@@ -200,3 +202,8 @@ class Fleet(Record, frozen=True):
     workers: tuple[WorkerStatus, ...] = ()
     unclaimed: dict[str, int] = {}  # noqa: RUF012
     """By queue, the attempts that wait for a worker to start them."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        statuses = [each.status for each in self.workers]
+        return {name: statuses.count(name) for name in ("live", "stopping", "stopped", "silent")}

@@ -21,6 +21,7 @@ class RunnerSettings(Record, frozen=True):
     base_url: str = "http://127.0.0.1:8080"
     cache_folder: str = ""
     """Where virtual environments of tasks are kept."""
+    has_workers: bool = False
 
 
 class Settings(Record, frozen=True):

@@ -13,6 +13,7 @@ from headwater.model.events import StoredAsset
 from headwater.model.explanations import Cause
 from headwater.model.queries import GetRuns, KnownDag
 from headwater.model.reasons import Reason
+from headwater.model.remote import Assignment, BrokerState, Worker
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import HOLDING_A_SLOT, RunState, TaskState
 from headwater.model.timetables import CustomTimetable
@@ -26,7 +27,17 @@ from headwater.rules.progress import advance
 from headwater.scheduler.advancing import previous_instances
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.stock import take_stock
-from headwater.store import assets, deliveries, fates, leases, pools, runs, tasks
+from headwater.store import (
+    assets,
+    assignments,
+    deliveries,
+    fates,
+    leases,
+    pools,
+    runs,
+    tasks,
+    workers,
+)
 from headwater.store.database import Transaction
 
 DELIVERIES_READ = 2000
@@ -228,6 +239,18 @@ class Scene:
             for instance in active.instances.values()
             if instance.state in HOLDING_A_SLOT or instance.state is TaskState.DEFERRED
         ]
+
+    @cached_property
+    def broker(self) -> BrokerState | None:
+        return workers.get_broker(self.tx)
+
+    @cached_property
+    def workers(self) -> list[Worker]:
+        return workers.list_workers(self.tx)
+
+    @cached_property
+    def assignments(self) -> dict[int, Assignment]:
+        return {each.instance_id: each for each in assignments.list_assignments(self.tx)}
 
     @cached_property
     def slots(self) -> Slots:

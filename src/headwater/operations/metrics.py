@@ -6,6 +6,7 @@ from headwater.model.metrics import Metrics, PoolLoad, Tally
 from headwater.model.runs import DagStatus
 from headwater.model.states import HOLDING_A_SLOT, SLEEPING, TaskState
 from headwater.operations.pool_use import pools_in_use
+from headwater.operations.workers import fleet
 from headwater.store import dags, metrics
 from headwater.store.database import Transaction
 from headwater.store.freshness import list_freshness
@@ -30,5 +31,6 @@ def measure(tx: Transaction, now: datetime) -> Metrics:
         runs_by_state=metrics.count_unfinished_runs(tx),
         tasks_by_state=metrics.count_tasks_of_running_runs(tx, _UNDER_WAY),
         dags_by_status=dict.fromkeys(statuses, 0) | metrics.count_dags(tx),
+        fleet=fleet(tx, now),
         broken_files=sum(bool(file.errors) for file in dags.list_files(tx)),
     )

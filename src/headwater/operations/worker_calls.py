@@ -218,11 +218,12 @@ def _append_log(database: Database, opened: Opened, piece: r.AppendLog, now: dat
 
 
 def _note_decline(database: Database, opened: Opened, reason: str, now: datetime) -> None:
-    """In the log of the try that it is waiting for. The same reason again replaces itself."""
+    """In the log that is shown now, and in that of the coming try. A repeat replaces itself."""
+    source, line = f"declined {digest_of(reason)[:16]}", note_line(now, reason).encode()
     with database.write_logs() as tx:
-        path = task_log("", _run_of(tx, opened), rules.started(opened.instance, now))
-        line = note_line(now, reason).encode(errors="replace")
-        logs.append_log(tx, log_name(path), f"declined {digest_of(reason)[:16]}", 0, line, now)
+        run, tries = _run_of(tx, opened), (opened.instance, rules.started(opened.instance, now))
+        for path in dict.fromkeys(task_log("", run, each) for each in tries):
+            logs.append_log(tx, log_name(path), source, 0, line, now)
 
 
 def _close(tx: Transaction, opened: Opened, last_word: r.Decline | r.End) -> None:

@@ -9,6 +9,8 @@ from headwater.store.database import Transaction
 
 
 def fleet(tx: Transaction, now: datetime) -> Fleet:
+    if (broker := workers.get_broker(tx)) is None:
+        return Fleet()
     under_way = [each for each in assignments.list_assignments(tx) if not each.reported]
     running = Counter(each.worker_id for each in under_way)
     known = tuple(

@@ -58,6 +58,7 @@ def load_settings(dags: Path | None, **flags: object) -> Settings:
         airflow_config=config,
         base_url=values.pop("base_url", listening_url(*listening)),
         cache_folder=str(home / "cache"),
+        has_workers="broker_url" in values,
     )
     db_url = values.pop("db", sqlite_url(home / "headwater.db"))
     return Settings(home=str(home), db_url=db_url, runner=runner, **values)

@@ -140,7 +140,7 @@ def follow_workers(turn: Turn) -> None:
             case r.Reported():
                 _reported(turn, outpost, item.news, item.id)
             case r.Decline(reason):
-                _declined(turn, outpost, reason)
+                _declined(turn, outpost, r.DECLINED + reason)
             case r.End(reason):
                 end(turn, outpost, reason)
         turn.subject = None

@@ -8,10 +8,11 @@ from headwater.sdk.assets import BaseAsset
 from headwater.sdk.dag import DAG, WITHOUT_EFFECT
 from headwater.sdk.operator import BaseOperator
 from headwater.sdk.operator_defaults import init_parameters
+from headwater.sdk.project_settings import has_workers
 from headwater.sdk.weights import BUILT_IN_RULES, rule_of
 
 _NO_SLAS = ("there are no SLAs", "Give the DAG a deadline=DeadlineAlert(...).")
-_LOCAL = ("every task runs as a local process", "Remove it, or limit such tasks with a pool.")
+_LOCAL = ("every task runs as a plain process", "Remove it, and use a pool or a queue.")
 _ONE_VIEW = ("it only set how Airflow's pages look", "Remove it.")
 _NO_BUNDLES = ("there are no DAG bundles, and a run keeps its structure", "Remove it.")
 
@@ -21,7 +22,7 @@ _REASONS = {
     "executor": _LOCAL,
     "executor_config": _LOCAL,
     "resources": _LOCAL,
-    "queue": _LOCAL,
+    "queue": ("without broker_url there are no workers", "Set broker_url, or use a pool."),
     "run_as_user": ("tasks run as the scheduler's user", "Use sudo -u in the task's command."),
     "wait_for_past_depends_before_skipping": (
         "a skip does not wait for the previous run",
@@ -56,7 +57,7 @@ _IF_SET = (
 
 def _ignored_on(task: BaseOperator) -> Iterator[str]:
     yield from (name for name in _IF_SET if getattr(task, name))
-    if task.queue not in ("default", None):
+    if task.queue not in ("default", None) and not has_workers():
         yield "queue"
     if not task.allow_nested_operators:
         yield "allow_nested_operators"

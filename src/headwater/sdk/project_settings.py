@@ -12,3 +12,8 @@ def airflow_setting(section: str, key: str, default: str = "") -> str:
 def airflow_flag(section: str, key: str, default: bool) -> bool:
     text = airflow_setting(section, key).partition("#")[0].strip().lower()
     return text in ("true", "t", "1") if text else default
+
+
+def has_workers() -> bool:
+    connected = channel.connected()
+    return connected is not None and connected.settings.has_workers
