@@ -9,6 +9,7 @@ from headwater.app.log_shipper import LogShipper
 from headwater.app.peer_process import PeerProcess
 from headwater.app.pulse import LOOK_SECONDS, Pulse
 from headwater.app.signals import StopRequests
+from headwater.executors.broker import CeleryBroker
 from headwater.executors.followed import FollowedExecutor
 from headwater.model.errors import ConflictError, DeposedError, UnavailableError
 from headwater.model.happenings import Happening, RoleChanged, TaskEnded, Trouble
@@ -37,7 +38,8 @@ class Office:
         """`is_alone` is for `up`, whose server shares its home, and which joins no other leader."""
         self._settings, self._database, self._listener = settings, database, listener
         self._is_alone = self._refuses_to_wait = is_alone
-        ships = not is_alone and not database.sqlite_file
+        self._broker = CeleryBroker(settings.broker_url) if settings.broker_url else None
+        ships = self._broker is not None or (not is_alone and not database.sqlite_file)
         self._logs = LogShipper(database, settings.home) if ships else None
         self._is_ready = False
         self._told: object = None
@@ -78,6 +80,8 @@ class Office:
 
     def close(self) -> None:
         self._term.close()
+        if self._broker is not None:
+            self._broker.close()
         if self._logs is not None:
             self._logs.close()
 
@@ -123,6 +127,7 @@ class Office:
             self._executor,
             answer,
             self._hear,
+            broker=self._broker,
             candidacy=self._candidacy,
             news=self._standby.hand_over(),
         )

@@ -17,7 +17,7 @@ def fleet(tx: Transaction, now: datetime) -> Fleet:
         _status(each, running[each.presence.id], now) for each in workers.list_workers(tx)
     )
     waiting = Counter(each.queue for each in under_way if each.worker is None)
-    return Fleet(workers.get_broker(tx), tuple(known), dict(waiting))
+    return Fleet(broker, tuple(known), dict(waiting))
 
 
 def _status(worker: Worker, running: int, now: datetime) -> WorkerStatus:

@@ -13,7 +13,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from headwater.executors.protocol import Executor
+from headwater.executors.protocol import Broker, Executor
 from headwater.model.errors import ConflictError, DeposedError, HeadwaterError, UnavailableError
 from headwater.model.findings import Finding
 from headwater.model.happenings import FileChanged, Happening, Trouble
@@ -65,6 +65,7 @@ class Scheduler:
         listener: Callable[[Happening], None],
         *,
         unattended: bool = True,
+        broker: Broker | None = None,
         clock: Callable[[], datetime] = wall_clock,
         poll_seconds: float = _POLL_SECONDS,
         candidacy: Candidacy | None = None,
@@ -79,7 +80,7 @@ class Scheduler:
         self._database, self._answer, self._listener = database, answer, listener
         self._clock, self._poll_seconds = clock, poll_seconds
         self._seat: Seat | None = take_seat(database)
-        self._situation = Situation(settings, executor, clock(), unattended)
+        self._situation = Situation(settings, executor, clock(), unattended, broker)
         self._roster, self._tallier = Roster(), Tallier()
         self._board: Board | None = None
         self._unread: list[Notice] = [*news]
