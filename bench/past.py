@@ -20,39 +20,39 @@ _RUN, _EVENT, _LINK = dag_run.c, asset_event.c, asset_link.c
 
 
 def add_past(connection: sa.Connection, prefix: str, runs: int, events_per_outlet: int) -> None:
-    """Each DAG whose id starts with `prefix` gets daily runs that made events and took others'."""
-    days = sa.Table(
-        "past_day",
+    """Each DAG whose id starts with `prefix` gets runs that made events and took others'."""
+    times = sa.Table(
+        "past_time",
         sa.MetaData(),
         sa.Column("number", sa.Integer),
         sa.Column("name", sa.Text),
         sa.Column("at", Moment),
         prefixes=["TEMPORARY"],
     )
-    days.create(connection)
+    times.create(connection)
     numbers = range(max(runs, events_per_outlet))
-    rows = [{"number": n, "name": f"past_{n}", "at": _LONG_AGO + timedelta(n)} for n in numbers]
-    connection.execute(days.insert(), rows)
+    rows = [{"number": n, "name": f"past_{n}", "at": _LONG_AGO + timedelta(minutes=n)} for n in numbers]
+    connection.execute(times.insert(), rows)
     last_run, last_event = (_last_id(connection, table) for table in (dag_run, asset_event))
-    _add_runs(connection, days, dag.c.dag_id.startswith(prefix) & (days.c.number < runs))
+    _add_runs(connection, times, dag.c.dag_id.startswith(prefix) & (times.c.number < runs))
     _add_instances(connection, _RUN.id > last_run)
-    _add_events(connection, days, (_RUN.id > last_run) & (days.c.number < events_per_outlet))
+    _add_events(connection, times, (_RUN.id > last_run) & (times.c.number < events_per_outlet))
     _add_deliveries(connection, _EVENT.id > last_event)
-    days.drop(connection)
+    times.drop(connection)
 
 
-def _add_runs(connection: sa.Connection, days: sa.Table, which) -> None:
+def _add_runs(connection: sa.Connection, times: sa.Table, which) -> None:
     dates = ("run_after", "order_date", "queued_at", "logical_date", "start_date", "end_date")
     _insert(
         connection,
         dag_run,
-        sa.select().select_from(dag.join(days, which)).order_by(dag.c.dag_id, days.c.number),
+        sa.select().select_from(dag.join(times, which)).order_by(dag.c.dag_id, times.c.number),
         dag_id=dag.c.dag_id,
-        run_id=days.c.name,
+        run_id=times.c.name,
         run_type=sa.literal("scheduled"),
         state=sa.literal("success"),
         version_id=dag.c.version_id,
-        **dict.fromkeys(dates, days.c.at),
+        **dict.fromkeys(dates, times.c.at),
     )
 
 
@@ -68,9 +68,9 @@ def _add_instances(connection: sa.Connection, which) -> None:
     )
 
 
-def _add_events(connection: sa.Connection, days: sa.Table, which) -> None:
+def _add_events(connection: sa.Connection, times: sa.Table, which) -> None:
     made = dag_run.join(asset_link, (_LINK.dag_id == _RUN.dag_id) & (_LINK.role == "outlet"))
-    rows = made.join(asset, asset.c.uri == _LINK.target).join(days, which)
+    rows = made.join(asset, asset.c.uri == _LINK.target).join(times, which)
     _insert(
         connection,
         asset_event,
@@ -87,8 +87,8 @@ def _add_events(connection: sa.Connection, days: sa.Table, which) -> None:
 
 def _add_deliveries(connection: sa.Connection, which) -> None:
     heard = (_LINK.target == asset.c.uri) & (_LINK.role == "schedule")
-    same_day = (_RUN.dag_id == _LINK.dag_id) & (_RUN.run_id == _EVENT.source_run_id)
-    rows = asset_event.join(asset).join(asset_link, heard).join(dag_run, same_day)
+    same_time = (_RUN.dag_id == _LINK.dag_id) & (_RUN.run_id == _EVENT.source_run_id)
+    rows = asset_event.join(asset).join(asset_link, heard).join(dag_run, same_time)
     _insert(
         connection,
         delivery,
