@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 from headwater.model.errors import HeadwaterError
 from headwater.store.cipher import Cipher
 from headwater.store.database import Database
-from headwater.store.migrations import REVISIONS, migrate
+from headwater.store.migrations import REVISIONS, has_format, migrate, upgrade
 from headwater.store.schema import metadata
 
 
@@ -19,11 +19,28 @@ def opened(url, tmp_path):
     return closing(Database(url, Cipher(None, tmp_path / "secret.key")))
 
 
-def test_the_migrations_give_the_schema(database):
-    with database.read() as tx:
-        context = MigrationContext.configure(tx.connection)
-        assert context.get_current_revision() == REVISIONS[-1]
-        assert compare_metadata(context, metadata) == []
+def layout(tx):
+    """What Alembic's comparison leaves out."""
+    context, found = MigrationContext.configure(tx.connection), sa.inspect(tx.connection)
+    assert context.get_current_revision() == REVISIONS[-1]
+    assert compare_metadata(context, metadata) == []
+    views = {name: found.get_view_definition(name) for name in found.get_view_names()}
+    keys = {
+        name: each["constrained_columns"] for name, each in found.get_multi_pk_constraint().items()
+    }
+    return views, keys, found.get_multi_check_constraints()
+
+
+def test_the_migrations_give_what_a_new_store_is_made_with(db_url, tmp_path):
+    with opened(db_url, tmp_path) as database:
+        with database.write() as tx:
+            upgrade(tx)
+            migrated = layout(tx)
+            tx.connection.rollback()
+        assert not has_format(database)
+        migrate(database)
+        with database.read() as tx:
+            assert layout(tx) == migrated
 
 
 def test_many_may_open_a_new_store_at_once(db_url, tmp_path):

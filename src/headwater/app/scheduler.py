@@ -1,6 +1,5 @@
 """The scheduler alone, with the tasks that run on its machine."""
 
-import gc
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
@@ -13,6 +12,7 @@ from headwater.executors.followed import FollowedExecutor
 from headwater.model.happenings import Happening, Trouble
 from headwater.model.settings import Settings
 from headwater.operations.installation import key_problem
+from headwater.system.collector import keep_pauses_short
 
 
 def schedule(settings: Settings, listener: Callable[[Happening], None]) -> None:
@@ -40,7 +40,7 @@ def schedule(settings: Settings, listener: Callable[[Happening], None]) -> None:
         office = Office(settings, database, executor, listener, is_alone=False)
         stack.enter_context(closing(office))
         office.declare_ready()
-        gc.freeze()
+        keep_pauses_short()
         while not stops.count():
             office.step([stops.descriptor])
         office.drain(stops)

@@ -4,13 +4,15 @@ Its settings are the first line of standard input. It ends when that input does,
 outlive its parent, however the parent ends.
 """
 
+import asyncio
+import contextlib
 import gc
 import os
 import signal
 import socket
 import sys
 import threading
-from contextlib import closing
+from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
@@ -28,6 +30,32 @@ from headwater.web.site import Site
 from headwater.web.visits import error_page
 
 _GRACE_SECONDS = 2
+
+
+class QuietServer(uvicorn.Server):
+    """It wakes once a second, for the `Date` header, where uvicorn's own does ten times."""
+
+    _should_exit = False
+    _wake: Callable[[], object] | None = None
+
+    @property
+    def should_exit(self) -> bool:
+        return self._should_exit
+
+    @should_exit.setter
+    def should_exit(self, value: bool) -> None:
+        self._should_exit = value
+        if self._wake is not None:
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                self._wake()
+
+    async def main_loop(self) -> None:
+        woken, loop = asyncio.Event(), asyncio.get_running_loop()
+        self._wake = lambda: loop.call_soon_threadsafe(woken.set)
+        while not await self.on_tick(0):
+            loop.call_later(1, woken.set)
+            await woken.wait()
+            woken.clear()
 
 
 def application_for(database: Database, settings: Settings) -> FastAPI:
@@ -56,10 +84,10 @@ def server_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
 def serve(settings: Settings, listener: socket.socket, command_runner: CommandRunner) -> None:
     if settings.log_format == "json":
         log_as_json()
-    with closing(open_store(settings)) as database:
+    with contextlib.closing(open_store(settings)) as database:
         app = application_for(database, settings)
         app.state.command_runner = command_runner
-        server = uvicorn.Server(server_config(app, settings))
+        server = QuietServer(server_config(app, settings))
         app.state.is_stopping = app.state.site.signal.is_stopping = lambda: server.should_exit
         threading.Thread(target=_stop_at_end_of_input, args=(server,), daemon=True).start()
         # Otherwise each full collection walks every imported module, in the middle of a request.

@@ -12,6 +12,8 @@ from headwater.model.settings import Settings
 
 _RESTART_PAUSE_SECONDS = 1.0
 _EXIT_SECONDS = 3.0
+_OPTIONS = ("-P", "-X", "no_debug_ranges")
+"""Tracebacks do without columns, which take megabytes."""
 
 
 class ServerProcess:
@@ -40,7 +42,7 @@ class ServerProcess:
         descriptor = self._listener.fileno()
         self._started_at = time.monotonic()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "headwater.cli.up_server", str(descriptor)],
+            [sys.executable, *_OPTIONS, "-m", "headwater.cli.up_server", str(descriptor)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             pass_fds=[descriptor],

@@ -1,6 +1,5 @@
 """Everything in one command: the scheduler, its tasks and the HTTP server."""
 
-import gc
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -13,6 +12,7 @@ from headwater.app.signals import StopRequests, stop_requests
 from headwater.executors.followed import FollowedExecutor
 from headwater.model.happenings import Happening, Trouble
 from headwater.model.settings import Settings
+from headwater.system.collector import keep_pauses_short
 
 if TYPE_CHECKING:
     from headwater.app.office import Office
@@ -48,7 +48,7 @@ def up(
             if stops.count():
                 return
         server = stack.enter_context(closing(ServerProcess(settings)))
-        gc.freeze()
+        keep_pauses_short()
         _start_first_task(office, server, stops)
         if not stops.count():
             server.keep_running()

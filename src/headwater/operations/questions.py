@@ -4,7 +4,6 @@ import os
 import time
 from contextlib import closing
 
-from headwater.executors.local import LocalExecutor
 from headwater.executors.protocol import Code
 from headwater.model.errors import HeadwaterError
 from headwater.model.jobs import Job, JobReport, TaskReport, TriggerFired
@@ -17,6 +16,9 @@ _TICKET = 1
 
 
 def ask(settings: Settings, database: Database, file: str, job: Job) -> JobReport:
+    # Few servers ever need it, and it would cost each some megabytes.
+    from headwater.executors.local import LocalExecutor
+
     if not os.path.isfile(path := os.path.join(settings.runner.dags_folder, file)):
         return JobReport(error=f"{path} is not on this machine. Ask where the DAG files are")
     patience_seconds = 2 * settings.import_timeout_seconds

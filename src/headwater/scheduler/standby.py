@@ -21,6 +21,7 @@ class Standby:
         self._database, self._executor, self._answer = database, executor, answer
         self._files: dict[str, Loaded] = {}
         self._bases: dict[str, Based] = {}
+        self._recalls: list[Recalling] = []
         self._asked: list[Asked] = []
         self._secrets: dict[GetVariable | GetConnection, object] = {}
         self._checked_at = time.monotonic()
@@ -36,7 +37,7 @@ class Standby:
 
     def hand_over(self) -> list[Notice]:
         self._reload_for_secrets()
-        return [*self._files.values(), *self._bases.values(), *self._asked]
+        return [*self._files.values(), *self._bases.values(), *self._recalls, *self._asked]
 
     def _take_in(self, notice: Notice) -> None:
         match notice:
@@ -50,7 +51,7 @@ class Standby:
                 self._bases.pop(file, None)
             case Recalling():
                 # What the store is up to date with now says nothing of the day of the take-over.
-                notice.reply({})
+                self._recalls.append(notice)
             case Asked():
                 self._asked.append(notice)
 

@@ -8,11 +8,13 @@ import re
 import secrets
 import tempfile
 from pathlib import Path
-
-from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from typing import TYPE_CHECKING
 
 from headwater.model.errors import HeadwaterError
 from headwater.system.durable_files import publish
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
 
 
 class Cipher:
@@ -90,12 +92,17 @@ class Cipher:
 
 
 @functools.lru_cache(maxsize=8)
-def _fernet(keys: tuple[str, ...]) -> MultiFernet:
+def _fernet(keys: tuple[str, ...]) -> "MultiFernet":
+    """The library takes 7 MB, which a project without secrets is spared."""
+    from cryptography.fernet import Fernet, MultiFernet
+
     digests = (hashlib.sha256(key.encode(errors="surrogateescape")).digest() for key in keys)
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
 
 
 def _opened(keys: tuple[str, ...], sealed: str) -> str | None:
+    from cryptography.fernet import InvalidToken
+
     try:
         return _fernet(keys).decrypt(sealed).decode()
     except (InvalidToken, ValueError):

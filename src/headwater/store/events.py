@@ -46,6 +46,10 @@ _FATES_BETWEEN = Prepared(
     .where(delivery.c.event_id.between(sa.bindparam("first"), sa.bindparam("last")))
     .order_by(delivery.c.event_id, delivery.c.id)
 )
+# Given the bare id, both databases would walk the whole table from its first row.
+_FIRST_SINCE = Prepared(
+    sa.select(sa.func.min(_C.id + 0)).where(_C.timestamp >= sa.bindparam("since"))
+)
 _APPENDER = Appender(asset_event)
 
 
@@ -175,8 +179,12 @@ def undelivered_events(
     tx: Transaction, dag_id: str, pointers: Sequence[AssetPointer], since: datetime | None
 ) -> list[Event]:
     """Events on any of `pointers` that this DAG has no delivery of, oldest first."""
+    first_id = 0 if since is None else tx.execute(_FIRST_SINCE, {"since": since}).scalar()
+    if first_id is None:
+        return []
     delivered = sa.exists().where(delivery.c.event_id == _C.id, delivery.c.dag_id == dag_id)
-    query = _EVENTS.where(sa.or_(sa.false(), *map(_about, pointers)), ~delivered)
-    if since is not None:
-        query = query.where(_C.timestamp >= since)
-    return [event_from(row) for row in tx.execute(query.order_by(_C.id))]
+    query = _EVENTS.where(_C.id >= first_id, ~delivered)
+    # One statement for each, as no index serves an OR across these tables.
+    rows = {row[0]: row for each in pointers for row in tx.execute(query.where(_about(each)))}
+    found = (event_from(rows[event_id]) for event_id in sorted(rows))
+    return [event for event in found if since is None or event.timestamp >= since]

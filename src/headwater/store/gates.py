@@ -42,11 +42,10 @@ def awaited_runs(tx: Transaction, dag_run_id: int) -> list[Run]:
 
 def gated_dags(tx: Transaction) -> dict[int, set[str]]:
     """By the id of a run that is waited for, the DAGs of the runs that wait."""
-    query = sa.select(run_gate.c.after_run_id, dag_run.c.dag_id)
+    waiting = sa.select(dag_run.c.dag_id).where(dag_run.c.id == run_gate.c.dag_run_id)
+    query = sa.select(run_gate.c.after_run_id, waiting.scalar_subquery())
     followers: dict[int, set[str]] = {}
-    for after_run_id, dag_id in tx.execute(
-        query.join(dag_run, run_gate.c.dag_run_id == dag_run.c.id)
-    ):
+    for after_run_id, dag_id in tx.execute(query):
         followers.setdefault(after_run_id, set()).add(dag_id)
     return followers
 

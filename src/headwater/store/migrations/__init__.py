@@ -12,6 +12,20 @@ from headwater.store.schema import metadata
 REVISIONS = ("0001",)
 """Oldest first. Listed here so that opening a current store need not import Alembic."""
 
+VIEWS = {
+    "dataset": "SELECT id, uri, extra, created_at, updated_at FROM asset",
+    "dataset_event": "SELECT id, asset_id AS dataset_id, extra, source_dag_id,"
+    " source_task_id, source_run_id, source_map_index, timestamp FROM asset_event",
+}
+"""Airflow 2's names."""
+
+_VERSION = sa.Table(
+    "alembic_version",
+    sa.MetaData(),
+    sa.Column("version_num", sa.String(32), nullable=False),
+    sa.PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
+
 
 def migrate(database: Database) -> None:
     """Upgrade in one transaction, under the write lock. A store that is not ours is left alone."""
@@ -21,8 +35,11 @@ def migrate(database: Database) -> None:
     if database.sqlite_file:
         use_wal(database)
     with database.write() as tx:
-        if _revision(tx, database.label) != REVISIONS[-1]:
-            _upgrade(tx)
+        revision = _revision(tx, database.label)
+        if revision is None:
+            _create(tx)
+        elif revision != REVISIONS[-1]:
+            upgrade(tx)
 
 
 def has_format(database: Database) -> bool:
@@ -35,6 +52,15 @@ def create_scratch(database: Database) -> None:
     """The tables alone, without Alembic, for a store that will never be opened again."""
     with database.write() as tx:
         metadata.create_all(tx.connection, checkfirst=False)
+
+
+def _create(tx: Transaction) -> None:
+    """What all the revisions would give, without Alembic's 10 MB and third of a second."""
+    metadata.create_all(tx.connection)
+    for name, query in VIEWS.items():
+        tx.execute(sa.text(f"CREATE VIEW {name} AS {query}"))
+    _VERSION.create(tx.connection, checkfirst=True)
+    tx.execute(_VERSION.insert(), {"version_num": REVISIONS[-1]})
 
 
 def _revision(tx: Transaction, label: str) -> str | None:
@@ -63,7 +89,7 @@ def use_wal(database: Database) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
 
-def _upgrade(tx: Transaction) -> None:
+def upgrade(tx: Transaction) -> None:
     from alembic import command
     from alembic.config import Config
 
