@@ -12,7 +12,7 @@ def call_for_file(turn: Turn, dag: Dag) -> None:
     """For a DAG whose file has yet to load. If nothing is due, look again when something is."""
     if dag.paused:
         return
-    moments = (dag.next_tick and dag.next_tick.run_after, dag.round_ends)
+    moments = (dag.next_tick.run_after if dag.next_tick else None, dag.round_ends)
     due_at = min(filter(None, moments), default=None)
     if (due_at is not None and due_at <= turn.now) or _has_work(turn, dag):
         turn.afterwards(turn.situation.executor.warm, dag.file)
