@@ -31,7 +31,9 @@ def add_past(connection: sa.Connection, prefix: str, runs: int, events_per_outle
     )
     times.create(connection)
     numbers = range(max(runs, events_per_outlet))
-    rows = [{"number": n, "name": f"past_{n}", "at": _LONG_AGO + timedelta(minutes=n)} for n in numbers]
+    rows = [
+        {"number": n, "name": f"past_{n}", "at": _LONG_AGO + timedelta(minutes=n)} for n in numbers
+    ]
     connection.execute(times.insert(), rows)
     last_run, last_event = (_last_id(connection, table) for table in (dag_run, asset_event))
     _add_runs(connection, times, dag.c.dag_id.startswith(prefix) & (times.c.number < runs))
