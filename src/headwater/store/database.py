@@ -22,6 +22,7 @@ from headwater.store.prepared import Prepared, Rows, run_text
 
 _WRITE_LOCK = 0x48575F57
 _LOG_LOCK = 0x48575F4C
+_KEPT_WAL_BYTES = 8 * 1024 * 1024
 _WAIT_SECONDS = 30
 _LOCK_NOT_AVAILABLE = "55P03"
 # Either end gives up a connection that has been cut off for about ten seconds.
@@ -249,7 +250,8 @@ class Database:
             if _is_past_a_limit(error):
                 raise InvalidError(f"It is past a limit of the store: {cause}") from error
             if passing or error.connection_invalidated:
-                raise UnavailableError(f"The store {self.label} is not usable: {cause}") from error
+                problem = f"The store {self.label} is not usable: {cause.rstrip('.')}."
+                raise UnavailableError(problem) from error
             if type(error.orig) is sqlite3.DatabaseError:
                 raise HeadwaterError(f"The store {self.label} cannot be read: {cause}") from error
             raise
@@ -305,6 +307,8 @@ def _sqlite_engine(url: sa.URL, keeping: Keeping) -> sa.Engine:
         syncing = "FULL" if keeping == "synced" else "OFF"
         for pragma in (f"synchronous={syncing}", "fullfsync=ON", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
+        # A long reader makes the WAL grow, and by itself it would keep that size for good.
+        connection.execute(f"PRAGMA journal_size_limit={_KEPT_WAL_BYTES}")
 
     return engine
 
