@@ -9,7 +9,6 @@ from headwater.model.errors import DeposedError, HeadwaterError, UnavailableErro
 from headwater.scheduler.candidacy import Candidacy
 
 LOOK_SECONDS = 0.25
-_BEAT_SECONDS = 0.5
 _HANG_SECONDS = 300.0
 """A loop that has not come round for this long is hung, and a standby would do better."""
 _EXIT_SECONDS = 2.0
@@ -34,7 +33,7 @@ class Pulse:
         self._thread.join(_EXIT_SECONDS)
 
     def _keep_beating(self) -> None:
-        while not self._closed.wait(_BEAT_SECONDS if self._candidacy.leads else LOOK_SECONDS):
+        while not self._closed.wait(self._candidacy.pause_seconds):
             if time.monotonic() - self._came_round_at < _HANG_SECONDS:
                 self._beat()
         with contextlib.suppress(HeadwaterError):

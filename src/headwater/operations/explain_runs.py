@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from headwater.model.explanations import Cause, RunWait, TaskWait
-from headwater.model.logs import task_log
+from headwater.model.logs import log_name, task_log
 from headwater.model.reasons import Reason
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import FINISHED, HOLDING_A_SLOT, RunState, TaskState
@@ -25,7 +25,7 @@ from headwater.rules import run_creation
 from headwater.rules.admission import dag_obstacle
 from headwater.rules.past import PAST_CODES
 from headwater.scheduler.board import ActiveRun
-from headwater.store import backfills, gates, runs
+from headwater.store import backfills, gates, logs, runs
 
 _TASKS_SHOWN = 50
 _FOLLOWED = 5
@@ -119,8 +119,19 @@ def about_task(scene: Scene, run: Run, instance: TaskInstance, code: str, text: 
         map_index=instance.map_index,
         try_number=instance.try_number or None,
         at=instance.end_date or instance.start_date,
-        log=task_log(scene.home, run, instance) if scene.home and has_log else None,
+        log=_way_to_log(scene, scene.home, run, instance) if scene.home and has_log else None,
     )
+
+
+def _way_to_log(scene: Scene, home: str, run: Run, instance: TaskInstance) -> str:
+    """Its file; or, if it is in the store, the command that prints it on any machine."""
+    path = task_log(home, run, instance)
+    if logs.stored_size(scene.tx, log_name(path)) is None:
+        return path
+    which = [run.dag_id, instance.task_id, run.run_id]
+    which += ["--map-index", str(instance.map_index)] if instance.map_index >= 0 else []
+    which += ["--iteration", str(instance.iteration)] if instance.iteration else []
+    return f"headwater tasks logs {shlex.join(which)}"
 
 
 def why_task(scene: Scene, question: WhyTask) -> Iterator[Answer]:

@@ -12,6 +12,9 @@ from headwater.store import backends, schedulers
 from headwater.store.database import Database, Transaction
 from headwater.store.schedulers import Leader
 
+_LOOK_SECONDS = 0.25
+_BEAT_SECONDS = 0.5
+_LONE_BEAT_SHARE = 0.4
 _SURE_SHARE = 0.5
 """Of `takeover_seconds`: for this long after a beat began, nobody else can be leading."""
 
@@ -22,7 +25,7 @@ def steady_clock() -> float:
 
 
 class Candidacy:
-    """`beat` is to be called a few times a second, and may be called from another thread."""
+    """`beat` is to be called every `pause_seconds`, and may be called from another thread."""
 
     def __init__(
         self, database: Database, takeover_seconds: float, clock: Callable[[], float] = steady_clock
@@ -35,11 +38,19 @@ class Candidacy:
         self._seen: tuple[Leader | None, Vigil] | None = None
         self._vigil = Vigil()
         self._sure_until = -1.0
+        self._enrolled = 0
 
     @property
     def leader(self) -> Leader | None:
         """The other scheduler that was last seen to lead."""
         return self._seen[0] if self._seen else None
+
+    @property
+    def pause_seconds(self) -> float:
+        """A leader that nobody watches beats only often enough to stay sure of its lead."""
+        if not self.leads:
+            return _LOOK_SECONDS
+        return _LONE_BEAT_SHARE * self._takeover_seconds if self._enrolled == 1 else _BEAT_SECONDS
 
     @property
     def has_heard_the_leader(self) -> bool:
@@ -104,8 +115,8 @@ class Candidacy:
     def _beat_as_leader(self) -> None:
         began = self._clock()
         with self._line.use() as tx:
-            holds_the_lease = schedulers.beat_as_leader(tx, self.id, self.is_loaded)
-        if not holds_the_lease:
+            self._enrolled = enrolled = schedulers.beat_as_leader(tx, self.id, self.is_loaded)
+        if not enrolled:
             self._sure_until = -1.0
             raise DeposedError
         self._sure_until = began + _SURE_SHARE * self._takeover_seconds

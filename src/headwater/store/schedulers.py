@@ -26,7 +26,11 @@ _BEATING = (
     .values(beats=_C.beats + 1, beat_at=_NOW, loaded=sa.bindparam("is_loaded"))
 )
 _BEAT = Prepared(_BEATING)
-_BEAT_AS_LEADER = Prepared(_BEATING.where(_C.id.in_(sa.select(lease.c.holder))))
+_BEAT_AS_LEADER = Prepared(
+    _BEATING.where(_C.id.in_(sa.select(lease.c.holder))).returning(
+        sa.select(sa.func.count()).select_from(scheduler.alias("everyone")).scalar_subquery()
+    )
+)
 
 
 class Leader(NamedTuple):
@@ -91,9 +95,9 @@ def beat(tx: Transaction, who: str, is_loaded: bool) -> bool:
     return bool(tx.execute(_BEAT, {"who": who, "is_loaded": is_loaded}).rowcount)
 
 
-def beat_as_leader(tx: Transaction, who: str, is_loaded: bool) -> bool:
-    """False if another has taken over."""
-    return bool(tx.execute(_BEAT_AS_LEADER, {"who": who, "is_loaded": is_loaded}).rowcount)
+def beat_as_leader(tx: Transaction, who: str, is_loaded: bool) -> int:
+    """Gives the number of schedulers that are enrolled, or 0 if another has taken over."""
+    return int(tx.execute(_BEAT_AS_LEADER, {"who": who, "is_loaded": is_loaded}).scalar() or 0)
 
 
 def find_leader(tx: Transaction) -> Leader | None:
