@@ -29,6 +29,7 @@ from headwater.operations import pause
 from headwater.operations.explain import explain_dag
 from headwater.project.settings import load_settings
 from headwater.rules.option_values import read_duration
+from headwater.scheduler import intake
 from headwater.store import deliveries, runs
 from tests.support.described import load_of
 from tests.support.stocked import isolate
@@ -394,3 +395,15 @@ def test_every_delivery_is_accounted_for(play):
         assert not any(map(CONDITIONS[kind][1], waiting.values())), cases[n]
         assert not (waiting and "expire_after" in options), cases[n]
         assert not (waiting and {"match", "wait_until"} <= options.keys()), cases[n]
+
+
+@pytest.mark.parametrize("options", [{}, {"debounce": "1m"}, {"expire_after": "1d"}])
+def test_a_stream_on_one_input_does_not_have_its_queue_read_for_each_event(play, options):
+    played, read = play(dag("both", When(a & b, **options))), []
+    played.send("a1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(intake, "sort_deliveries", lambda *_: read.append(1) or [])
+        played.send("a2 a3")
+    played.send("b1 a4 b2")
+    assert not read
+    assert played.batches("both") == ["a1 a2 a3 b1", "a4 b2"]

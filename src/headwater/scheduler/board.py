@@ -53,6 +53,8 @@ class Board:
     listeners: dict[AssetPointer, set[str]] = field(default_factory=lambda: defaultdict(set))
     shelves: dict[str, list[Group]] = field(default_factory=dict)
     """Of each DAG that matches or debounces, the groups that were waiting at the last look."""
+    sated: dict[str, set[tuple[AssetPointer, ...]]] = field(default_factory=dict)
+    """Of each waiting DAG, the inputs of which one more event cannot bring its run any nearer."""
     with_watchers: set[str] = field(default_factory=set)
     pools: dict[str, Pool] = field(default_factory=dict)
 

@@ -9,6 +9,7 @@ from headwater.model.definitions import Schedule
 from headwater.model.events import Delivery
 from headwater.model.options import Gathering
 from headwater.rules import gathering, run_creation
+from headwater.rules.conditions import pointers_to
 from headwater.rules.gathering import Group
 from headwater.scheduler import routing, shelf
 from headwater.scheduler.stock import take_stock
@@ -24,13 +25,27 @@ def sort_deliveries(turn: Turn, dag_id: str, room: int, hurry: bool = False) -> 
     With `hurry`, no burst is waited out.
     """
     schedule = turn.board.shapes[dag_id].definition.schedule
+    turn.board.sated.pop(dag_id, None)
     if room <= 0 and schedule.gathering.expire_after is None:
         return []
     if not shelf.applies(schedule) or hurry:
-        return _judge(turn, dag_id, _worth_judging(turn, dag_id, schedule, room), hurry)
-    standing, others = shelf.take_down(turn, dag_id, schedule)
-    judged = _judge(turn, dag_id, others, hurry) if others or not standing else []
-    return shelf.put_back(turn, dag_id, [*standing, *judged])
+        groups = _judge(turn, dag_id, _worth_judging(turn, dag_id, schedule, room), hurry)
+    else:
+        standing, others = shelf.take_down(turn, dag_id, schedule)
+        judged = _judge(turn, dag_id, others, hurry) if others or not standing else []
+        groups = shelf.put_back(turn, dag_id, [*standing, *judged])
+    _note_sated(turn, dag_id, schedule, groups)
+    return groups
+
+
+def _note_sated(turn: Turn, dag_id: str, schedule: Schedule, groups: Sequence[Group]) -> None:
+    """Or a stream on one input would have the whole queue read again for each of its events."""
+    if len(groups) != 1 or not groups[0].deliveries or schedule.partitioning:
+        return
+    [group], delays = groups, dict.fromkeys(("debounce", "max_wait", "expire_after"))
+    only_delays = replace(schedule.gathering, keep_on_pause=False, **delays) == _PLAIN
+    if only_delays and (group.goes_at is None or group.goes_at > turn.now):
+        turn.board.sated[dag_id] = {gathering.pointers_of(each.event) for each in group.deliveries}
 
 
 def _judge(turn: Turn, dag_id: str, read: Sequence[Delivery], hurry: bool) -> list[Group]:
@@ -58,6 +73,8 @@ def _worth_judging(turn: Turn, dag_id: str, schedule: Schedule, room: int) -> li
     met = condition is not None and run_creation.evaluate_inputs(condition, inputs).met
     if met or run_creation.has_strays(schedule, inputs):
         return deliveries.pending_deliveries(tx, dag_id)
+    if inputs:
+        turn.board.sated[dag_id] = {pointers_to(i.uri, i.name, i.aliases) for i in inputs}
     return []
 
 

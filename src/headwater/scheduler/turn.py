@@ -18,6 +18,7 @@ from headwater.model.runs import Dag, Run, TaskInstance
 from headwater.model.settings import Settings
 from headwater.model.states import TaskState
 from headwater.rules.attempts import KILL_GRACE_SECONDS
+from headwater.rules.gathering import pointers_of
 from headwater.rules.listening import UNCHANGED
 from headwater.rules.shapes import Shape
 from headwater.scheduler.board import ActiveRun, Board
@@ -160,7 +161,10 @@ class Turn:
             self.happenings.append(each)
             if each.event.asset.uri in self.board.freshness:
                 self.board.heard_events.append(each.event)
-            self.board.dirty_dags.update(dict.fromkeys(each.delivered_to))
+            for dag_id in each.delivered_to:
+                sated = self.board.sated.get(dag_id)
+                if not sated or pointers_of(each.event) not in sated:
+                    self.board.dirty_dags[dag_id] = None
             lulled = (dag_id for dag_id, reason in each.dropped_for if reason == UNCHANGED)
             self.board.dirty_dags.update(dict.fromkeys(lulled))
 
