@@ -5,6 +5,7 @@ import functools
 import hmac
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 from urllib.parse import unquote_plus
 
 from fastapi import Request
@@ -17,13 +18,17 @@ from headwater.model.errors import ForbiddenError, LoginError
 from headwater.operations.logins import Logins
 from headwater.operations.sessions import logged_in
 from headwater.operations.tokens import token_holder
-from headwater.store.database import Database
+from headwater.store.database import Database, Transaction
 
 _CSRF_HEADER = "x-csrf-token"
 _CSRF_FIELD = b"csrf_token="
 
-_Bearer = tuple[str, str]
-"""A token's secret, and the address that it came from."""
+
+class _Claim(NamedTuple):
+    username: str | None
+    """None with a token."""
+    secret: str
+    address: str
 
 
 def address_of(request: Request) -> str:
@@ -46,7 +51,9 @@ async def identify(request: Request) -> Caller | None:
     scheme, _, value = request.headers.get("authorization", "").partition(" ")
     match scheme.lower():
         case "basic":
-            return await run_in_threadpool(check_password, request, *_basic_login(value.strip()))
+            username, password = _basic_login(value.strip())
+            known = await _look_up(request, username, password)
+            return known or await run_in_threadpool(check_password, request, username, password)
         case "bearer":
             return await _bearer(request, value.strip())
     return await run_in_threadpool(session_holder, request)
@@ -68,25 +75,32 @@ def check_csrf_token(request: Request, body: bytes, caller: Caller) -> None:
         raise ForbiddenError("The request lacks this session's CSRF token. Reload the page.")
 
 
-def token_shuttle(database: Database) -> Shuttle[_Bearer, Caller | None]:
-    """Nothing is remembered between trips, so a revoked token fails from the next request on."""
-    return Shuttle(functools.partial(_holders, database))
+def login_shuttle(database: Database, logins: Logins) -> Shuttle[_Claim, Caller | None]:
+    """Each trip reads the store, so what is revoked fails from the next request on."""
+    return Shuttle(functools.partial(_holders, database, logins))
 
 
-def _holders(database: Database, bearers: Sequence[_Bearer]) -> list[Caller | None]:
-    now = datetime.now(UTC)
+def _holders(database: Database, logins: Logins, claims: Sequence[_Claim]) -> list[Caller | None]:
     with database.read() as tx:
-        found = {
-            (secret, address): token_holder(tx, secret, address, now)
-            or logged_in(tx, secret, Via.TOKEN, address, now)
-            for secret, address in set(bearers)
-        }
-    return [found[each] for each in bearers]
+        found = {claim: _holder(tx, logins, claim) for claim in set(claims)}
+    return [found[claim] for claim in claims]
+
+
+def _holder(tx: Transaction, logins: Logins, claim: _Claim) -> Caller | None:
+    username, secret, address = claim
+    if username is not None:
+        return logins.recognise(tx, username, secret, address)
+    now = datetime.now(UTC)
+    return token_holder(tx, secret, address, now) or logged_in(tx, secret, Via.TOKEN, address, now)
+
+
+async def _look_up(request: Request, username: str | None, secret: str) -> Caller | None:
+    shuttle: Shuttle[_Claim, Caller | None] = request.app.state.login_shuttle
+    return await shuttle.ask(_Claim(username, secret, address_of(request)))
 
 
 async def _bearer(request: Request, secret: str) -> Caller:
-    shuttle: Shuttle[_Bearer, Caller | None] = request.app.state.token_shuttle
-    caller = await shuttle.ask((secret, address_of(request)))
+    caller = await _look_up(request, None, secret)
     if caller is None:
         raise LoginError("The token is not known, has expired or was revoked.")
     return caller

@@ -1,5 +1,6 @@
 """One line for each thing that the scheduler announces."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -26,6 +27,12 @@ _TASK_LABELS = {
 }
 
 
+@functools.lru_cache(maxsize=1)
+def _local_time(at: datetime) -> str:
+    """The events of a batch share their time."""
+    return f"{at.astimezone():%H:%M:%S.%f}"[:-3]
+
+
 class Narrator:
     """The scheduler's listener. `every_task` adds tasks that did not fail, and failures' logs."""
 
@@ -35,7 +42,7 @@ class Narrator:
         self._colour = colour
         self._problems_by_file: dict[str, object] = {}
         self.announce_loads = False
-        self.stamp: Callable[[datetime], str] = lambda at: f"{at.astimezone():%H:%M:%S.%f}"[:-3]
+        self.stamp: Callable[[datetime], str] = _local_time
 
     def __call__(self, happening: happenings.Happening) -> None:
         match happening:

@@ -53,5 +53,9 @@ class BackgroundWriter:
         self._thread.join(_LAST_LINES_SECONDS)
 
     def _drain(self) -> None:
-        while (text := self._lines.get()) is not None:
-            write_or_drop(self._descriptor, text)
+        """All that waits goes in one write, as a busy scheduler gives this thread few turns."""
+        while True:
+            lines = [self._lines.get(), *(self._lines.get() for _ in range(self._lines.qsize()))]
+            write_or_drop(self._descriptor, "".join(filter(None, lines)))
+            if None in lines:
+                return

@@ -58,15 +58,11 @@ class Logins:
 
     def check(self, username: str, password: str, address: str) -> Caller:
         """Raises `LoginError`, or `ThrottledError` without looking at the password."""
-        stored = None
-        if username.isprintable() and len(username) <= MAX_ID_CHARS:
-            with self._database.read() as tx:
-                stored = users.find_credentials(tx, username)
+        with self._database.read() as tx:
+            stored = _credentials(tx, username)
         password_hash = stored[0] if stored else None
-        attempt = as_bytes(f"{username}\0{password_hash}\0{password}")
-        digest = hmac.digest(self._key, attempt, "sha256")
-        source = neighbourhood(address)
-        allowances = {(source, username[:MAX_ID_CHARS]): _FOR_ONE_USER, (source,): _FOR_ALL_USERS}
+        digest = self._digest(username, password_hash, password)
+        allowances = _allowances(username, address)
         is_new = False
         if not self._is_judged(digest, allowances):
             with self._verifying:
@@ -80,11 +76,27 @@ class Logins:
                 audit(tx, Caller(username, stored[1], address=address), "login failed", username)
         raise LoginError("The user name or the password is wrong.")
 
+    def recognise(
+        self, tx: Transaction, username: str, password: str, address: str
+    ) -> Caller | None:
+        """What `check` would give, if that is a caller and needs no Argon2. Otherwise None."""
+        stored = _credentials(tx, username)
+        if stored is None or self._wait_seconds(_allowances(username, address)):
+            return None
+        is_right = self._digest(username, stored[0], password) in self._right
+        return Caller(username, stored[1], Via.PASSWORD, address=address) if is_right else None
+
+    def _digest(self, username: str, password_hash: str | None, password: str) -> bytes:
+        attempt = as_bytes(f"{username}\0{password_hash}\0{password}")
+        return hmac.digest(self._key, attempt, "sha256")
+
+    def _wait_seconds(self, allowances: dict[tuple[str, ...], Allowance]) -> float:
+        now = self._clock()
+        return max(a.wait_seconds(self._whole_at.get(k, now), now) for k, a in allowances.items())
+
     def _is_judged(self, digest: bytes, allowances: dict[tuple[str, ...], Allowance]) -> bool:
         """A job that repeats one stale password is no guesser, and uses up no allowance."""
-        now = self._clock()
-        wait = max(a.wait_seconds(self._whole_at.get(k, now), now) for k, a in allowances.items())
-        if wait:
+        if wait := self._wait_seconds(allowances):
             raise ThrottledError(math.ceil(wait))
         return digest in self._right or digest in self._wrong
 
@@ -97,6 +109,16 @@ class Logins:
             for key, allowance in allowances.items():
                 whole_at = allowance.after_failure(self._whole_at.get(key, now), now)
                 _remember(self._whole_at, key, whole_at)
+
+
+def _credentials(tx: Transaction, username: str) -> tuple[str, Role] | None:
+    could_exist = username.isprintable() and len(username) <= MAX_ID_CHARS
+    return users.find_credentials(tx, username) if could_exist else None
+
+
+def _allowances(username: str, address: str) -> dict[tuple[str, ...], Allowance]:
+    source = neighbourhood(address)
+    return {(source, username[:MAX_ID_CHARS]): _FOR_ONE_USER, (source,): _FOR_ALL_USERS}
 
 
 def _remember(memory: dict[K, V], key: K, value: V) -> None:

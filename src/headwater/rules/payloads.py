@@ -7,6 +7,8 @@ from typing import Any
 from headwater.model.errors import InvalidError, TooDeepError, TooLargeError
 from headwater.model.limits import MAX_ID_CHARS, MAX_JSON_DEPTH
 
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
 
 def parse_json(text: str | bytes, what: str) -> Any:
     try:
@@ -25,7 +27,7 @@ def checked_object(value: object, what: str, max_bytes: int) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InvalidError(f'{what} must be a JSON object, such as {{"rows": 10}}.')
     check_json(value, what)
-    size = len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+    size = len(_COMPACT.encode(value).encode())
     if size > max_bytes:
         raise TooLargeError(
             f"{what} is {size:,} bytes, past the limit of {max_bytes:,}. "
@@ -38,9 +40,9 @@ def check_json(value: object, what: str, max_depth: int = MAX_JSON_DEPTH) -> Non
     """Refuse deep nesting, and text or numbers that not every store can hold."""
     level = [value]
     for _ in range(max_depth + 1):
-        level = _next_level(level, what)
-    if level:
-        raise _too_deep(what)
+        if not (level := _next_level(level, what)):
+            return
+    raise _too_deep(what)
 
 
 def check_text(text: str, what: str, max_chars: int | None = None) -> None:

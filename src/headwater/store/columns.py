@@ -23,6 +23,14 @@ def _as_text(value: datetime | None) -> str | None:
     return _utc_text(value if value.tzinfo is UTC else utc(value))
 
 
+@functools.lru_cache(maxsize=64)
+def _from_text(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+
+
 class Moment(sa.TypeDecorator[datetime]):
     """UTC. SQLite holds it as text that people can read and that sorts by time."""
 
@@ -32,6 +40,10 @@ class Moment(sa.TypeDecorator[datetime]):
     def bind_processor(self, dialect: sa.Dialect) -> Any:
         """SQLite's text is the one that SQLAlchemy writes, made several times faster."""
         return _as_text if dialect.name == "sqlite" else super().bind_processor(dialect)
+
+    def result_processor(self, dialect: sa.Dialect, coltype: Any) -> Any:
+        is_text = dialect.name == "sqlite"
+        return _from_text if is_text else super().result_processor(dialect, coltype)
 
     def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value if value is None or value.tzinfo is UTC else utc(value)

@@ -39,6 +39,9 @@ _INPUTS = Prepared(
     .order_by(asset.c.uri)
 )
 _SETTLE = Prepared(delivery.update().where(_C.id == sa.bindparam("which"), _C.state == "pending"))
+_SETTLE_MANY = delivery.update().where(_C.state == "pending")
+_FEW = 32
+"""Up to here, a statement for each costs less than building one for all."""
 _CONSUMED = Prepared(
     sa.select(*EVENT_COLUMNS)
     .select_from(_WITH_EVENTS)
@@ -91,7 +94,12 @@ def _pending_from(dag_id: str, row: Sequence[Any]) -> Delivery:
 
 
 def _change_pending(tx: Transaction, ids: Sequence[int], **values: Any) -> None:
-    if ids and tx.execute(_SETTLE, [{"which": i, **values} for i in ids]).rowcount != len(ids):
+    if len(ids) <= _FEW:
+        changed = tx.execute(_SETTLE, [{"which": i, **values} for i in ids]).rowcount if ids else 0
+    else:
+        many = (_SETTLE_MANY.values(values).where(_C.id.in_(some)) for some in in_batches(ids))
+        changed = sum(tx.execute(statement).rowcount for statement in many)
+    if changed != len(ids):
         raise ConflictError("A delivery that was taken to be pending is not.")
 
 

@@ -8,12 +8,13 @@ from msgspec.structs import asdict
 
 from headwater.model.access import Account, Role, Via
 from headwater.store.database import Transaction
+from headwater.store.prepared import Prepared
 from headwater.store.schema import account, login
 
 _ACCOUNTS = sa.select(*(account.c[name] for name in Account.__struct_fields__))
 _NAMED = account.c.username == sa.bindparam("name")
 _ACCOUNT = _ACCOUNTS.where(_NAMED)
-_CREDENTIALS = sa.select(account.c.password_hash, account.c.role).where(_NAMED)
+_CREDENTIALS = Prepared(sa.select(account.c.password_hash, account.c.role).where(_NAMED))
 _LOGGED_IN = _ACCOUNTS.join(login).where(
     login.c.digest == sa.bindparam("digest"),
     login.c.via == sa.bindparam("via"),

@@ -1,5 +1,6 @@
 """Answers as records, which also describe themselves in the OpenAPI document."""
 
+import operator
 from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
@@ -32,10 +33,12 @@ class EventAnswer(Record, frozen=True):
     source_map_index: int
 
 
+_SAME_IN_EVENT = operator.attrgetter(*EventAnswer.__struct_fields__[4:])
+
+
 def event_fields(event: Event) -> Sequence[Any]:
     """The values of an `EventAnswer`."""
-    rest = (getattr(event, name) for name in EventAnswer.__struct_fields__[4:])
-    return event.id, event.asset.id, event.asset.uri, event.asset.name, *rest
+    return event.id, event.asset.id, event.asset.uri, event.asset.name, *_SAME_IN_EVENT(event)
 
 
 def answers(kind: type[Record]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from headwater.api.access import Operator, Poster, Store, audit
 from headwater.api.inputs import MAX_LISTED, Body, Id, Moment, Text
 from headwater.api.own.answers import PREFIX, EventAnswer, answer, answers, event_fields
 from headwater.api.posting import EventDetails, IdempotencyKey, Post, post, post_all
-from headwater.api.routing import StrictRouter
+from headwater.api.routing import Json, StrictRouter
 from headwater.model.base import Record
 from headwater.model.errors import InvalidError
 from headwater.model.happenings import EventRecorded
@@ -47,6 +47,7 @@ class Drop(Record, frozen=True):
 
 
 class PostedEvent(EventAnswer, frozen=True):
+    # No field here or within has a default, so it is encoded in full without `answer`.
     delivered_to: tuple[str, ...]
     dropped_for: tuple[Drop, ...]
 
@@ -75,7 +76,7 @@ async def post_event(
     if None not in (key, body.idempotency_key) and key != body.idempotency_key:
         raise InvalidError("The Idempotency-Key header and idempotency_key differ. Give one.")
     key = body.idempotency_key if key is None else key
-    return answer(_posted(await post(request, Post(caller, body.uri, body, key))))
+    return Json(_posted(await post(request, Post(caller, body.uri, body, key))))
 
 
 @router.post("/events/batch", openapi_extra=answers(PostedBatch))
@@ -86,7 +87,7 @@ def post_events(
     if key is not None:
         raise InvalidError("A batch takes no Idempotency-Key. Give each event an idempotency_key.")
     posts = [Post(caller, each.uri, each, each.idempotency_key) for each in body.events]
-    return answer(PostedBatch(tuple(map(_posted, post_all(database, posts)))))
+    return Json(PostedBatch(tuple(map(_posted, post_all(database, posts)))))
 
 
 def _posted(recorded: EventRecorded) -> PostedEvent:
