@@ -21,7 +21,7 @@ import psycopg
 from bench.project import Project, WorkloadError, with_descendants
 from tests.support.project import free_port
 
-SETTLING_SECONDS = 4
+SETTLING_SECONDS = 2
 _LOADED = """
 SELECT count(DISTINCT fileloc), count(*) FILTER (
     WHERE dag_id NOT IN (SELECT dag_id FROM serialized_dag)
@@ -106,9 +106,12 @@ class AirflowProject(Project):
         if self._airflow.major == 3:
             self._start("api-server", "--host", "127.0.0.1", "--port", str(self._port))
             self._start("dag-processor")
-            # A task that finds no API server fails.
-            self.wait_for(self._api_answers, "Airflow's API server")
+            if not self._migrated:
+                # This start has a task that is due, which would fail if it found no API server.
+                self.wait_for(self._api_answers, "Airflow's API server")
         self._start("scheduler", "--skip-serve-logs")
+        if self._airflow.major == 3:
+            self.wait_for(self._api_answers, "Airflow's API server")
         self.wait_for(lambda: self._row(_LOADED, began) == (files, 0), "Airflow to load the DAGs")
         self.wait_for(lambda: self._row(_SCHEDULING) == (1,), "Airflow's scheduler")
 

@@ -10,7 +10,7 @@ from bench.trial import EVERY_SYSTEM, Trial
 SYSTEMS = EVERY_SYSTEM
 ROUNDS = {100: 7, 1000: 3}
 SECONDS_EACH = 0.007
-AIRFLOW_CAP_SECONDS = 70
+AIRFLOW_CAP_SECONDS = 60
 DAG = """
 with dag("source"):
     stamping("source", outlets=[Asset("bench://fan")])

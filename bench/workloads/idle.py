@@ -17,6 +17,8 @@ from bench.workloads import line
 
 SYSTEMS = EVERY_SYSTEM
 REST_SECONDS, MEASURED_SECONDS = 35, 30
+TUNED_SECONDS = 10
+"""A tuned Airflow lacks the round of parsing that comes every 30 s."""
 PATHS = ("/health", "/", "/dags", "/dags/link_1", "/assets", "/graph", "/api/v2/dags")
 
 
@@ -44,7 +46,8 @@ def at_rest(trial: Trial, project: Project, memory: Target, *processor: Target) 
     """With `--repeat 0`, which only tries the workload, there is no time to come to rest."""
     is_in_earnest = trial.on_airflow or trial.rounds(10) > 1
     time.sleep(REST_SECONDS if is_in_earnest and not trial.on_airflow else 0)
-    share = project.busy_share(MEASURED_SECONDS if is_in_earnest else 0.2)
+    seconds = TUNED_SECONDS if trial.system.endswith("-tuned") else MEASURED_SECONDS
+    share = project.busy_share(seconds if is_in_earnest else 0.2)
     sizes = project.memory_mb()
     note = f"{len(sizes)} processes"
     yield Figure("idle memory (PSS)", sum(sizes), "MB", targets=(memory,), note=note)

@@ -10,7 +10,7 @@ from bench.trial import EVERY_SYSTEM, Trial
 
 SYSTEMS = EVERY_SYSTEM
 LINES, LENGTH, ROUNDS = 200, 10, 3
-AIRFLOW_LINES, AIRFLOW_CAP_SECONDS = 8, 40
+AIRFLOW_LINES, AIRFLOW_CAP_SECONDS = 8, 25
 DAG = """
 with dag("source"):
     stamping("source", outlets=[Asset("bench://go")])
