@@ -20,7 +20,7 @@ class Families(Collector):
         self._measured = measured
 
     def collect(self) -> Iterator[Metric]:
-        for families in (_scheduler, _hand_offs, _freshness, _slots):
+        for families in (_scheduler, _hand_offs, _freshness, _slots, _workers):
             yield from families(self._measured)
 
 
@@ -99,3 +99,19 @@ def _slots(now: Metrics) -> Iterator[Metric]:
     yield _by(
         "pool", "pool_slots_used", "Slots that are held.", {p.name: p.used for p in now.pools}
     )
+
+
+def _workers(now: Metrics) -> Iterator[Metric]:
+    fleet = now.fleet
+    if fleet.broker is None:
+        return
+    yield _single("broker_healthy", "1 while the scheduler reaches it.", not fleet.broker.trouble)
+    yield _by("status", "workers", "Workers heard from in the last day.", fleet.counts)
+    slots = {queue: 0 for each in fleet.workers for queue in each.queues}
+    slots |= dict.fromkeys(fleet.unclaimed, 0)
+    for worker in fleet.workers:
+        for queue in worker.queues if worker.status == "live" else ():
+            slots[queue] += worker.concurrency
+    yield _by("queue", "queue_worker_slots", "Of the live workers that serve it.", slots)
+    unclaimed = dict.fromkeys(slots, 0) | fleet.unclaimed
+    yield _by("queue", "queue_unclaimed", "Attempts that no worker has started.", unclaimed)

@@ -17,6 +17,7 @@ from headwater.api.own.commands import CommandRunner
 from headwater.api.problems import problem
 from headwater.app.listening import open_port
 from headwater.app.server import application_for, server_config
+from headwater.app.server_pulse import pulsing
 from headwater.app.stores import await_store, store_of
 from headwater.app.welcome import Ready, prepare_welcome
 from headwater.model.errors import UnavailableError
@@ -58,7 +59,7 @@ def serve_alone(
         listener(Trouble(datetime.now(UTC), message))
 
     port, url = open_port(settings)
-    with port, closing(store_of(settings, create=True)) as database:
+    with port, closing(store_of(settings, create=True)) as database, pulsing(database):
         app = application_for(database, settings)
         door = _Door(app)
         server = uvicorn.Server(server_config(door, settings))

@@ -21,6 +21,7 @@ from starlette.types import ASGIApp
 from headwater.api.application import create_application
 from headwater.api.own.commands import CommandRunner
 from headwater.app.json_logs import log_as_json
+from headwater.app.server_pulse import pulsing
 from headwater.app.stores import open_store
 from headwater.model.base import decode
 from headwater.model.settings import Settings
@@ -84,7 +85,7 @@ def server_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
 def serve(settings: Settings, listener: socket.socket, command_runner: CommandRunner) -> None:
     if settings.log_format == "json":
         log_as_json()
-    with contextlib.closing(open_store(settings)) as database:
+    with contextlib.closing(open_store(settings)) as database, pulsing(database):
         app = application_for(database, settings)
         app.state.command_runner = command_runner
         server = QuietServer(server_config(app, settings))

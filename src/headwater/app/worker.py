@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
 from headwater.app.signals import StopRequests, stop_requests
-from headwater.executors.celery_app import celery_app
+from headwater.executors.celery_app import broker_trouble, celery_app
 from headwater.executors.local import LocalExecutor
 from headwater.model.errors import HeadwaterError, InvalidError
 from headwater.model.remote import Presence
@@ -47,16 +47,19 @@ def work(
         servers = Servers(settings.server_url, on_trouble)
         site = Site(spool.id, name, settings, executor, servers, say)
 
-        def presence() -> Presence:
-            stages = (site.stopping.is_set(), site.closed.is_set())
-            about = (spool.id, name, tuple(queues), concurrency, os.getpid())
-            return Presence(*about, *stages, site.servers.trouble)
-
         on_ready()
-        herald = Herald(app, broker_url, presence, say)
-        stack.callback(herald.await_farewell)
+        farewell = stack.enter_context(ExitStack())
         crew = stack.enter_context(closing(Crew(site, spool, concurrency)))
         consumer = TokenConsumer(app, name, queues, crew)
+
+        def presence() -> Presence:
+            about = (spool.id, name, tuple(queues), concurrency, os.getpid())
+            deaf = broker_trouble(broker_url, error) if (error := consumer.failure) else None
+            stages = (site.stopping.is_set(), site.closed.is_set())
+            return Presence(*about, *stages, servers.trouble or deaf)
+
+        herald = Herald(app, broker_url, presence, say)
+        farewell.callback(herald.await_farewell)
         gc.freeze()
         while not stops.count() and consumer.is_alive:
             crew.step([stops.descriptor], _LOOK_SECONDS)

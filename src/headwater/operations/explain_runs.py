@@ -21,6 +21,7 @@ from headwater.operations.explain_scene import (
     when,
 )
 from headwater.operations.explain_waits import why_deferred
+from headwater.operations.explain_workers import where_running, worker_wait
 from headwater.rules import run_creation
 from headwater.rules.admission import dag_obstacle
 from headwater.rules.past import PAST_CODES
@@ -210,17 +211,19 @@ def _unfinished(
         above = active.shape.ancestors(task.task_id) if instance.state is _S.NONE else ()
         return held, _blockers(scene, active, above)
     if instance.state is _S.RUNNING:
+        since = f"since {when(instance.start_date)}{where_running(scene, instance)}"
         if task.operator.endswith("Sensor"):
-            return Reason("sensor", f"a sensor, poking since {when(instance.start_date)}"), []
-        return Reason("running", f"running since {when(instance.start_date)}"), []
+            return Reason("sensor", f"a sensor, poking {since}"), []
+        return Reason("running", f"running {since}"), []
     if instance.state is _S.DEFERRED:
         return why_deferred(scene, instance)
     if instance.state is _S.QUEUED:
-        return Reason("starting", "it has a slot, and its file is being imported"), []
+        importing = Reason("starting", "it has a slot, and its file is being imported")
+        return worker_wait(scene, task, instance) or importing, []
     held = dag_obstacle(scene.dag(active.run.dag_id).dag)
     held = held or scene.slots.obstacle(active.shape.definition, active.run, task)
     if held is None:
-        return Reason("starting", "it is about to start"), []
+        return worker_wait(scene, task, instance) or Reason("starting", "it is about to start"), []
     return held, _pool_holders(scene, task.pool) if held.code == "pool_full" else []
 
 

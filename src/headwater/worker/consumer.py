@@ -23,12 +23,15 @@ class TokenConsumer:
         self._crew, self._bell = crew, Doorbell()
         self._is_consuming = False
         self._consumer: Any = None
+        self.failure: Exception | None = None
+        """What last broke its connection, until it has another."""
         crew.on_room = self._reconsider_if_paused
 
         @app.task(name=TASK_NAME, shared=False)  # type: ignore[untyped-decorator]
         def attempt(token: object) -> None:
             self._take(token)
 
+        app.set_default()
         controller = WorkController(
             app=app,
             hostname=f"headwater@{name}",
@@ -63,6 +66,10 @@ class TokenConsumer:
                     callback=state.maybe_shutdown,
                 )
 
+            def on_connection_error_after_connected(self, exc: Exception) -> None:
+                owner.failure = exc
+                super().on_connection_error_after_connected(exc)
+
             def on_ready(self) -> None:
                 super().on_ready()
                 owner._connected(self)
@@ -70,7 +77,7 @@ class TokenConsumer:
         return Paced
 
     def _connected(self, consumer: Any) -> None:
-        self._consumer, self._is_consuming = consumer, True
+        self._consumer, self._is_consuming, self.failure = consumer, True, None
         consumer.hub.add_reader(self._bell.descriptor, self._rung)
         self._bell.ring()
 
