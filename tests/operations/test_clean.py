@@ -15,6 +15,7 @@ from headwater.model.freshness import AlertState
 from headwater.model.logs import log_name, run_folder
 from headwater.model.peers import Direction, Peer, PeerKind, PeerLink, Position
 from headwater.model.queries import GetRuns, TriggerRun
+from headwater.model.remote import Assignment, Order
 from headwater.model.waits import DagWait, Deferral
 from headwater.operations import clear, events, replay
 from headwater.operations.clean import Cleaning
@@ -24,6 +25,7 @@ from headwater.operations.trigger import trigger_run
 from headwater.operations.verify import verify
 from headwater.store import (
     alerts,
+    assignments,
     callbacks,
     dags,
     deliveries,
@@ -246,14 +248,15 @@ def test_runs_that_a_sensor_will_seek_are_kept(history):
 
 def test_runs_that_other_work_names_are_kept(history):
     played = history(daily("load"), dag("busy", None))
-    played.until(7)
+    played.until(8)
     played.pause("busy")
     busy, old = played.trigger("busy"), played.runs("load")
 
     def name_them(tx):
         gates.gate_run(tx, busy.id, old[0].id, [])
         kinship.note_parent(tx, old[1].id, busy.id, "work")
-        kinship.note_parent(tx, old[5].id, old[6].id, "work")
+        kinship.note_parent(tx, old[6].id, old[7].id, "work")
+        assignments.add_assignment(tx, Assignment(999, 1, old[5].id, "far", Order("a.py")), "")
         callbacks.owe_callback(tx, callbacks.Callback(0, old[2].id, day(30), "later"))
         xcoms.push_xcoms(tx, tasks.list_instances(tx, old[3].id)[0].id, {"mark": "1"}, False)
         [instance] = tasks.list_instances(tx, busy.id)
@@ -262,7 +265,7 @@ def test_runs_that_other_work_names_are_kept(history):
 
     played.change(name_them)
     clean(played)
-    assert days(played, "load") == [1, 2, 3, 4, 5, 7]
+    assert days(played, "load") == [1, 2, 3, 4, 5, 6, 8]
 
 
 def test_an_unfinished_backfill_keeps_its_runs(history):

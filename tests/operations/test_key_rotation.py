@@ -9,9 +9,10 @@ import pytest
 from headwater.app.stores import open_store
 from headwater.model.errors import UnavailableError
 from headwater.model.secrets import Variable
+from headwater.model.waits import Deferral
 from headwater.operations.key_rotation import rotate_key
 from headwater.project.settings import load_settings
-from headwater.store import leases, secrets
+from headwater.store import installation, leases, secrets, tasks
 from headwater.store.cipher import Cipher
 from headwater.store.database import Database
 from headwater.store.schema import asset_policy
@@ -96,3 +97,16 @@ def test_a_key_file_is_not_rotated_behind_another_machine(key_file, lived_file):
         leases.write_lease(tx, leases.Lease("one", "far.test", 7, datetime.now(UTC), True, "", 32))
     assert "runs on far.test" in refusal("db", "rotate-key")
     assert key_file.read_text() == f"{KEY}\n"
+
+
+def test_after_a_lost_key_only_what_is_still_needed_must_be_set_again(key_file, lived_file):
+    with opened(f"sqlite:///{lived_file}") as database, database.write() as tx:
+        tasks.keep_deferral(tx, 1, Deferral())
+        installation.keep_witness(tx)
+    key_file.unlink()
+    invoke("variables", "set", "region", "south")
+    [breach] = invoke_json("db", "verify", status=1)["breaches"]
+    assert breach["rows"] == [{"conn_id": "warehouse"}]
+    invoke("connections", "delete", "warehouse")
+    assert invoke_json("db", "rotate-key")["re_encrypted"] == 1
+    assert invoke_json("db", "verify")["ok"]

@@ -129,7 +129,7 @@ def check_counters(tx: Transaction) -> Iterator[Breach]:
 def check_secrets(tx: Transaction) -> Iterator[Breach]:
     for column in SEALED_COLUMNS:
         keys, message = [], ""
-        for sealed in sealed_values(tx, column):
+        for sealed in sealed_values(tx, column, needed=True):
             try:
                 for token in sealed.tokens:
                     tx.cipher.unseal(token)

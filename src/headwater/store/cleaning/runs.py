@@ -16,6 +16,7 @@ from headwater.store.retention import Retention, tables_with
 from headwater.store.runs import RUN_COLUMNS, run_from
 from headwater.store.schema import (
     asset_event,
+    assignment,
     callback,
     dag_run,
     delivery,
@@ -57,6 +58,7 @@ def _held() -> "sa.CompoundSelect[Any]":
     filling = sa.select(_R.dag_id, _R.backfill_id).where(_R.state.in_(_UNFINISHED))
     return sa.union(
         sa.select(callback.c.dag_run_id),
+        sa.select(assignment.c.dag_run_id),
         sa.select(run_gate.c.dag_run_id),
         sa.select(run_gate.c.after_run_id),
         sa.select(nudge.c.dag_run_id).where(nudge.c.dag_run_id.is_not(None)),
