@@ -25,6 +25,10 @@ for number in range({lines}):
 
 def measure(trial: Trial) -> Iterator[Figure]:
     yield tasks_a_second(trial, trial.project(), "throughput: a process for each task", Target(200))
+    if not trial.on_airflow:
+        project = trial.project()
+        project.env["HEADWATER_REUSE_PROCESSES"] = "*"
+        yield tasks_a_second(trial, project, "throughput: with reuse_processes", Target(1000))
 
 
 def tasks_a_second(trial: Trial, project: Project, name: str, target: Target) -> Figure:

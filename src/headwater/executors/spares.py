@@ -53,17 +53,24 @@ class Spares:
 
     def take(self, parent: WarmParent, *, shared: bool) -> Process | None:
         """One that has started. Only a task that shares its process is given a used one."""
-        self._stir()
         bench = self._bench(parent)
         if shared and bench.used:
+            self._stir()
             return bench.used.pop()
-        return self._take_fresh(bench) if bench.fresh and bench.fresh[0].pid is not None else None
+        if bench.fresh and bench.fresh[0].pid is not None:
+            return self.take_any_fresh(parent)
+        if self._timer is None:
+            self._stir()
+        return None
 
     def take_any_fresh(self, parent: WarmParent) -> Process | None:
         """It may have yet to start."""
         self._stir()
         bench = self._bench(parent)
-        return self._take_fresh(bench) if bench.fresh else None
+        if not bench.fresh:
+            return None
+        bench.limber.discard(bench.fresh[0])
+        return bench.fresh.pop(0)
 
     def give_back(self, parent: WarmParent, process: Process) -> None:
         if self._parents.current(parent.code) is parent and self._count() < 2 * self._limit:
@@ -94,11 +101,6 @@ class Spares:
         """A file that is expected may now have one."""
         if self._expected:
             self._stir()
-
-    def _take_fresh(self, bench: _Bench) -> Process:
-        process = bench.fresh.pop(0)
-        bench.limber.discard(process)
-        return process
 
     def _bench(self, parent: WarmParent) -> _Bench:
         if (bench := self._benches.get(parent.code)) is None:

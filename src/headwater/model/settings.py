@@ -49,6 +49,8 @@ class Settings(Record, frozen=True):
     takeover_seconds: float = 3.0
     """How long this scheduler, as the leader, may be silent before a standby takes over."""
     import_timeout_seconds: float = 30.0
+    reuse_processes: tuple[str, ...] = ()
+    """Globs for `dag_id` or `dag_id.task_id`: the tasks that may share a process."""
     max_warm_parents: int = 32
     max_warm_memory_mb: int = 2048
     max_task_memory_mb: int | None = None

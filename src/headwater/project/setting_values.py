@@ -184,6 +184,7 @@ READERS: dict[str, Reader] = {
     "parallelism": _whole_number(1, 100_000),
     "takeover_seconds": _takeover_seconds,
     "import_timeout_seconds": _seconds,
+    "reuse_processes": _texts,
     "max_warm_parents": _whole_number(1, 100_000),
     "max_warm_memory_mb": _whole_number(1, 100_000_000),
     "max_task_memory_mb": _whole_number(0, 100_000_000),

@@ -15,6 +15,7 @@ from headwater.model.notices import NotForked
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import HOLDING_A_SLOT, TaskState
 from headwater.rules import attempts as rules
+from headwater.rules.reuse import shares_process
 from headwater.scheduler import waiting
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.foresight import tasks_to_expect
@@ -95,7 +96,7 @@ def begin(turn: Turn, active: ActiveRun, instance: TaskInstance, code: Code) -> 
 
 
 def _shares_process(turn: Turn, run: Run, instance: TaskInstance) -> bool:
-    return False
+    return shares_process(turn.situation.settings.reuse_processes, run.dag_id, instance.task_id)
 
 
 def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
