@@ -71,7 +71,7 @@ class Gate:
         path, is_change = route_path(request.scope), request.method not in _READING
         route = next((each for each in self._routes if each.matches(request.method, path)), None)
         # A probe calls by whatever name its platform gives it, and learns nothing.
-        if path != "/health":
+        if path not in ("/health", "/health/server"):
             self._addresses.check_host(request)
         if is_change:
             self._addresses.check_origin(request)

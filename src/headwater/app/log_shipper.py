@@ -1,12 +1,15 @@
 """The thread that copies this machine's logs to the store. No turn ever waits for it."""
 
+import contextlib
+import functools
 import logging
 import threading
 from collections.abc import Hashable
 from datetime import UTC, datetime
+from pathlib import Path
 
 from headwater.model.errors import UnavailableError
-from headwater.model.logs import log_name
+from headwater.model.logs import log_name, log_path
 from headwater.store import logs
 from headwater.store.database import Database
 from headwater.system.log_tail import LogTail, Span, source_of
@@ -17,22 +20,57 @@ _LOGS_AT_ONCE = 32
 _LOG = logging.getLogger(__name__)
 
 
+class _Backlog:
+    """A file that names the logs not yet copied whole, for the next start after a crash."""
+
+    def __init__(self, home: str) -> None:
+        self._home, self._file = home, Path(home, "unsent-logs")
+        self._paths: set[str] = set()
+
+    def read(self) -> set[str]:
+        with contextlib.suppress(OSError):
+            names = self._file.read_text(errors="replace").split()
+            self._paths = {log_path(self._home, name) for name in names}
+        return set(self._paths)
+
+    def add(self, path: str) -> None:
+        if path not in self._paths:
+            self._paths.add(path)
+            self._write("a", {path})
+
+    def shorten_to(self, paths: set[str]) -> None:
+        if paths != self._paths:
+            self._paths = paths
+            self._write("w", paths)
+
+    def _write(self, mode: str, paths: set[str]) -> None:
+        with contextlib.suppress(OSError), self._file.open(mode) as file:
+            file.writelines(f"{log_name(path)}\n" for path in paths)
+
+
 class LogShipper:
     """A `LogFollower`. While the store is away the files keep the bytes."""
 
     def __init__(self, database: Database, home: str) -> None:
-        self._database, self._source = database, source_of(home)
+        self._database, self._home = database, home
+        self._backlog = _Backlog(home)
         self._writers: dict[Hashable, str] = {}
-        self._ended: set[str] = set()
+        self._ended = self._backlog.read()
         self._tails: dict[str, LogTail] = {}
         self._lock = threading.Lock()
         self._has_work, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_shipping, name="logs", daemon=True)
+        self._has_work.set()
         self._thread.start()
+
+    @functools.cached_property
+    def _source(self) -> str:
+        return source_of(self._home)
 
     def follow(self, writer: Hashable, path: str) -> None:
         with self._lock:
             self._writers[writer] = path
+            self._backlog.add(path)
         self._has_work.set()
 
     def release(self, writer: Hashable) -> None:
@@ -61,13 +99,14 @@ class LogShipper:
             try:
                 self._ship(growing, ended)
                 ended.clear()
-            except UnavailableError:
+            except (UnavailableError, OSError):
                 pass
             except Exception:
                 _LOG.exception("Some logs did not reach the store. Their files are kept.")
                 ended.clear()
             with self._lock:
                 self._ended |= ended
+                self._backlog.shorten_to({*self._writers.values(), *self._ended})
                 if not (self._writers or self._ended):
                     self._has_work.clear()
             is_last |= self._closed.is_set() and not self._has_work.is_set()

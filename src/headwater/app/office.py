@@ -20,6 +20,7 @@ from headwater.scheduler.candidacy import Candidacy
 from headwater.scheduler.loop import Scheduler
 from headwater.scheduler.standby import Standby
 from headwater.store.database import Database
+from headwater.store.migrations import migrate
 from headwater.store.seats import refusal
 
 
@@ -121,6 +122,8 @@ class Office:
         candidacy.is_loaded = candidacy.is_loaded or self._executor.is_settled(float("inf"))
 
     def _take_over(self) -> None:
+        if not self._refuses_to_wait:
+            migrate(self._database)  # It refuses a store that a newer release has since upgraded.
         scheduler = Scheduler(
             self._settings,
             self._database,

@@ -25,6 +25,7 @@ _LOG_LOCK = 0x48575F4C
 _KEPT_WAL_BYTES = 8 * 1024 * 1024
 _WAIT_SECONDS = 30
 _LOCK_NOT_AVAILABLE = "55P03"
+_READ_ONLY = "25006"
 # Either end gives up a connection that has been cut off for about ten seconds.
 _NETWORK = {
     "connect_timeout": 5,
@@ -249,6 +250,10 @@ class Database:
             cause = str(error.orig).strip().partition("\n")[0]
             if _is_past_a_limit(error):
                 raise InvalidError(f"It is past a limit of the store: {cause}") from error
+            if getattr(error.orig, "sqlstate", None) == _READ_ONLY:
+                # The server has become a replica. A new connection may find its successor.
+                passing = True
+                self.close()
             if passing or error.connection_invalidated:
                 problem = f"The store {self.label} is not usable: {cause.rstrip('.')}."
                 raise UnavailableError(problem) from error
