@@ -57,6 +57,13 @@ class HeadwaterProject(Project):
     def port(self) -> int:
         return int(re.search(r"http://127\.0\.0\.1:(\d+)", self.log.read_text())[1])
 
+    def web_server(self) -> psutil.Process:
+        for process in self.processes()[1:]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if any(each.laddr.port == self.port for each in process.net_connections("tcp")):
+                    return process
+        raise WorkloadError(f"No child of `headwater up` listens on port {self.port}.")
+
     def command(self, *arguments: str) -> str:
         """Its standard output."""
         command = [*HEADWATER, *arguments]

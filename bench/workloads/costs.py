@@ -95,8 +95,7 @@ def _read_cpu(project: HeadwaterProject, unit: str) -> dict[tuple[str, str], flo
         ("CPU of all of Headwater's processes", "ms"): 1000 * project.cpu_seconds(),
     }
     if unit != estimate.TASK:
-        server = next(p for p in scheduler.children() if "headwater.cli.server" in p.cmdline())
-        readings[estimate.SERVER_CPU, "ms"] = _own_ms(server)
+        readings[estimate.SERVER_CPU, "ms"] = _own_ms(project.web_server())
     return readings
 
 

@@ -11,7 +11,7 @@ from headwater.model.events import Delivery, Event, PendingInput
 from headwater.model.partitions import Route
 from headwater.model.runs import Run
 from headwater.store.database import Transaction, in_batches
-from headwater.store.events import EVENT_COLUMNS, EVENT_TABLES, event_from
+from headwater.store.events import EVENT_COLUMNS, EVENT_TABLES, event_from, stretches
 from headwater.store.prepared import Prepared
 from headwater.store.schema import asset, asset_event, delivery
 
@@ -38,10 +38,8 @@ _INPUTS = Prepared(
     .group_by(*_INPUT)
     .order_by(asset.c.uri)
 )
-_SETTLE = Prepared(delivery.update().where(_C.id == sa.bindparam("which"), _C.state == "pending"))
-_SETTLE_MANY = delivery.update().where(_C.state == "pending")
-_FEW = 32
-"""Up to here, a statement for each costs less than building one for all."""
+_IS_AMONG = _C.id.between(sa.bindparam("first"), sa.bindparam("last"))
+_SETTLE = Prepared(delivery.update().where(_IS_AMONG, _C.state == "pending"))
 _CONSUMED = Prepared(
     sa.select(*EVENT_COLUMNS)
     .select_from(_WITH_EVENTS)
@@ -94,12 +92,8 @@ def _pending_from(dag_id: str, row: Sequence[Any]) -> Delivery:
 
 
 def _change_pending(tx: Transaction, ids: Sequence[int], **values: Any) -> None:
-    if len(ids) <= _FEW:
-        changed = tx.execute(_SETTLE, [{"which": i, **values} for i in ids]).rowcount if ids else 0
-    else:
-        many = (_SETTLE_MANY.values(values).where(_C.id.in_(some)) for some in in_batches(ids))
-        changed = sum(tx.execute(statement).rowcount for statement in many)
-    if changed != len(ids):
+    rows = [{"first": first, "last": last, **values} for first, last in stretches(ids)]
+    if rows and tx.execute(_SETTLE, rows).rowcount != len(ids):
         raise ConflictError("A delivery that was taken to be pending is not.")
 
 

@@ -132,7 +132,7 @@ def get_recorded(tx: Transaction, event_id: int) -> EventRecorded:
 def list_recorded(tx: Transaction, event_ids: Iterable[int]) -> list[EventRecorded]:
     """Oldest first, each with what has become of its deliveries."""
     found = []
-    for first, last in _stretches(event_ids):
+    for first, last in stretches(event_ids):
         stretch = {"first": first, "last": last}
         delivered: dict[int, tuple[str, ...]] = defaultdict(tuple)
         dropped: dict[int, tuple[tuple[str, str], ...]] = defaultdict(tuple)
@@ -148,7 +148,7 @@ def list_recorded(tx: Transaction, event_ids: Iterable[int]) -> list[EventRecord
     return found
 
 
-def _stretches(ids: Iterable[int]) -> Iterator[tuple[int, int]]:
+def stretches(ids: Iterable[int]) -> Iterator[tuple[int, int]]:
     """The first and the last of each unbroken series."""
     for _, series in itertools.groupby(enumerate(sorted(set(ids))), lambda pair: pair[1] - pair[0]):
         members = [each for _, each in series]
