@@ -1,5 +1,10 @@
 """Stored definitions across restarts and repeated imports."""
 
+import psutil
+
+from headwater.app.server_fork import NAME
+from tests.support.stage import is_alive
+
 CLOCKED = "start_date=datetime.datetime(2024, 1, 1)"
 
 
@@ -34,3 +39,18 @@ def test_a_moving_start_date_makes_no_new_version_but_an_edited_one_does(live):
     assert versions_after((live.dags / "moving.py").touch) == 1
     assert versions_after((live.dags / "moving.py").touch) == 1
     assert versions_after(lambda: live.write_dag("moving", more=CLOCKED)) == 2
+
+
+def test_the_forked_server_is_replaced_if_it_dies_and_ends_with_its_scheduler(own):
+    def forked(up):
+        [server] = [p for p in psutil.Process(up.process.pid).children() if p.name() == NAME]
+        return server
+
+    up = own.start()
+    forked(up).kill()
+    own.wait_for(lambda: "The HTTP server ended with code -9" in up.output(), "the restart")
+    own.sync()
+    up.stop()
+    server = forked(up := own.start())
+    up.kill()
+    own.wait_for(lambda: not is_alive(server.pid), "the server to end")

@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from headwater.api.own.commands import CommandRunner
 from headwater.api.problems import problem
 from headwater.app.listening import open_port
-from headwater.app.server import application_for, server_config
+from headwater.app.server import QuietServer, application_for, server_config
 from headwater.app.server_pulse import pulsing
 from headwater.app.stores import await_store, store_of
 from headwater.app.welcome import Ready, prepare_welcome
@@ -62,7 +62,7 @@ def serve_alone(
     with port, closing(store_of(settings, create=True)) as database, pulsing(database):
         app = application_for(database, settings)
         door = _Door(app)
-        server = uvicorn.Server(server_config(door, settings))
+        server = QuietServer(server_config(door, settings))
         app.state.command_runner = command_runner
         app.state.is_stopping = app.state.site.signal.is_stopping = lambda: server.should_exit
 

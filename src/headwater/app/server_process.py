@@ -7,22 +7,22 @@ import sys
 import time
 
 from headwater.app.listening import open_port
+from headwater.app.server_fork import MODULE, ServerFork
 from headwater.model.base import encode
 from headwater.model.settings import Settings
 
 _RESTART_PAUSE_SECONDS = 1.0
 _EXIT_SECONDS = 3.0
-_OPTIONS = ("-P", "-X", "no_debug_ranges")
-"""Tracebacks do without columns, which take megabytes."""
 
 
 class ServerProcess:
     """It owns the listening socket, so requests queue while the server starts or restarts."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, fork: ServerFork | None = None) -> None:
+        """`fork` becomes the first server. Any later one is a new interpreter."""
+        self._settings, self._fork = settings, fork
         self._listener, self.url = open_port(settings)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: subprocess.Popen[bytes] | ServerFork | None = None
         self._started_at = 0.0
 
     def start_if_called(self) -> None:
@@ -39,15 +39,8 @@ class ServerProcess:
             if code is None or time.monotonic() - self._started_at < _RESTART_PAUSE_SECONDS:
                 return None
             self._hang_up()
-        descriptor = self._listener.fileno()
         self._started_at = time.monotonic()
-        self._process = subprocess.Popen(
-            [sys.executable, *_OPTIONS, "-m", "headwater.cli.up_server", str(descriptor)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            pass_fds=[descriptor],
-            start_new_session=True,
-        )
+        self._process = self._wake_fork() or self._spawn()
         assert self._process.stdin is not None
         os.write(self._process.stdin.fileno(), encode(self._settings) + b"\n")
         return code
@@ -61,6 +54,23 @@ class ServerProcess:
             except subprocess.TimeoutExpired:
                 self._process.kill()
                 self._process.wait()
+
+    def _wake_fork(self) -> ServerFork | None:
+        fork, self._fork = self._fork, None
+        if fork is None or fork.poll() is not None:
+            return None
+        fork.wake(self._listener)
+        return fork
+
+    def _spawn(self) -> "subprocess.Popen[bytes]":
+        descriptor = self._listener.fileno()
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", MODULE, str(descriptor)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[descriptor],
+            start_new_session=True,
+        )
 
     def _hang_up(self) -> None:
         if self._process is not None and self._process.stdin is not None:

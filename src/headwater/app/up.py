@@ -5,36 +5,32 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from headwater.app.office import Office
+from headwater.app.server_fork import ServerFork
 from headwater.app.server_process import ServerProcess
 from headwater.app.signals import StopRequests, stop_requests
+from headwater.app.stores import make_folder, open_store
+from headwater.app.welcome import Ready, prepare_welcome
 from headwater.executors.followed import FollowedExecutor
 from headwater.model.happenings import Happening, Trouble
 from headwater.model.settings import Settings
 from headwater.system.collector import keep_pauses_short
-
-if TYPE_CHECKING:
-    from headwater.app.office import Office
-    from headwater.app.welcome import Ready
 
 _FIRST_FORK_SECONDS = 0.5
 
 
 def up(
     settings: Settings,
+    fork: ServerFork | None,
     *,
     listener: Callable[[Happening], None],
-    on_ready: Callable[["Ready"], None],
+    on_ready: Callable[[Ready], None],
 ) -> None:
     """Returns once it has been asked to stop, and has."""
     with ExitStack() as stack:
         stops = stack.enter_context(stop_requests())
         executor = stack.enter_context(closing(FollowedExecutor(settings, watch=True)))
-        # Imported only now, so that the runner's own imports go on meanwhile on another core.
-        from headwater.app.office import Office
-        from headwater.app.stores import make_folder, open_store
-
         make_folder(Path(settings.home))
         database = stack.enter_context(closing(open_store(settings, create=True)))
         if settings.openlineage_url:
@@ -47,13 +43,11 @@ def up(
             office.step([stops.descriptor])
             if stops.count():
                 return
-        server = stack.enter_context(closing(ServerProcess(settings)))
+        server = stack.enter_context(closing(ServerProcess(settings, fork)))
         keep_pauses_short()
         _start_first_task(office, server, stops)
         if not stops.count():
             server.keep_running()
-            from headwater.app.welcome import prepare_welcome
-
             on_ready(prepare_welcome(settings, database, server.url))
             office.declare_ready()
         while not stops.count():
@@ -64,7 +58,7 @@ def up(
         office.drain(stops)
 
 
-def _start_first_task(office: "Office", server: ServerProcess, stops: StopRequests) -> None:
+def _start_first_task(office: Office, server: ServerProcess, stops: StopRequests) -> None:
     """The server's imports and the admin's password would take a core from it, so they wait."""
     while office.scheduler and not office.scheduler.is_loaded and not stops.count():
         server.start_if_called()

@@ -59,18 +59,22 @@ def up(call: Invocation, dags: Path, verbose: bool, **flags: object) -> None:
     Ctrl-C lets running tasks finish; a second one stops at once. With --json, each line is a JSON
     object.
     """
+    from headwater.app.server_fork import server_fork
     from headwater.app.up import up as run_everything
     from headwater.project.airflow_config import ignored_findings
     from headwater.project.settings import remember_dags_folder
 
     settings = _settings_of_folder(call, "up", dags, flags)
-    with voice(call, settings, verbose=verbose) as (listener, announce):
+    with (
+        server_fork(settings) as fork,
+        voice(call, settings, verbose=verbose) as (listener, announce),
+    ):
 
         def on_ready(ready: Ready) -> None:
             remember_dags_folder(settings, replace=True)
             announce(ready, [*ignored_findings(settings), *exposure(settings)])
 
-        run_everything(settings, listener=listener, on_ready=on_ready)
+        run_everything(settings, fork, listener=listener, on_ready=on_ready)
 
 
 @click.command()
