@@ -24,7 +24,9 @@ class Glitch(Exception):
 class Connection:
     """To the product this is the `Database`."""
 
-    def __init__(self, world, party):
+    def __init__(self, world, party, is_reliable=False):
+        """One that is reliable fails only in an outage."""
+        self._is_reliable = is_reliable
         self._world, self._party, self._real = world, party, world.journal.database
         self.went_well = False
         """The last write was committed, and said so."""
@@ -38,12 +40,15 @@ class Connection:
         self._reach()
         return self._real.read()
 
+    def write_logs(self):
+        return self.write()
+
     @contextlib.contextmanager
     def write(self):
         self.went_well = False
         self._reach()
         world = self._world
-        fate = world.next_fate()
+        fate = None if self._is_reliable else world.next_fate()
         may_glitch, self.may_glitch = self.may_glitch, False
         with self._real.write() as tx:
             if fate == CUT_OFF or (fate == GLITCH and may_glitch):
@@ -59,7 +64,7 @@ class Connection:
         self.after_commit()
 
     def _reach(self):
-        if self._world.store_is_away:
+        if not self._world.reaches_store(self._party):
             raise UnavailableError("The store is away.")
 
     def _failing(self, execute, fate, statements):

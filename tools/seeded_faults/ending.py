@@ -25,10 +25,8 @@ def unfinished(world):
         if process.job is not None:
             return f"{process} is still there"
     for dag_id, definition in world.project.dags.items():
-        if dag_id not in ledger.dags or ledger.dags[dag_id].status != "loaded":
-            return f"{dag_id} is not loaded"
-        if ledger.latest(dag_id) is not definition:
-            return f"{dag_id} is not as its file defines it"
+        if not ledger.is_loaded(definition):
+            return f"{dag_id} is not loaded as its file defines it"
         if left := _events_left(ledger, definition) or _ticks_left(world, definition):
             return left
     return next((what for what, query in _OWED.items() if world.journal.rows(query)[0][0]), None)

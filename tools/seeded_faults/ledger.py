@@ -74,6 +74,10 @@ class Ledger:
     def latest(self, dag_id):
         return self.versions[self.dags[dag_id].version_id]
 
+    def is_loaded(self, definition):
+        dag = self.dags.get(definition.dag_id)
+        return bool(dag) and dag.status == "loaded" and self.versions[dag.version_id] is definition
+
     def task_of(self, instance):
         return self.definition_of(instance.dag_run_id).tasks[int(instance.task_id[1:])]
 
@@ -86,8 +90,8 @@ class Ledger:
             return
         commit = Commit(party, by_user=party is self.world.users)
         if getattr(party, "starting", False):
-            self.leader = party
-        if party is not self.leader and not commit.by_user:
+            self._take_over(party)
+        if party not in (self.leader, self.world.users, self.world.server):
             raise Violation(
                 "fenced", f"{party} wrote to {rows[0][0]} after {self.leader} took over"
             )
@@ -97,6 +101,17 @@ class Ledger:
                 getattr(self, f"_on_{table}")(commit, row)
         task_promises.check_commit(self, commit)
         delivery_promises.check_commit(self, commit)
+
+    def _take_over(self, new):
+        old, self.leader = self.leader, new
+        self.time.note(new, "takes the lease")
+        if old is None or old is new or not old.alive:
+            return
+        self.time.fault("lease runs out, and another scheduler takes over", old)
+        # One that was not there for an outage cannot know of it.
+        came_late = any(start < new.born_at < end + 5 for start, end in self.world.outages)
+        if not (old.frozen or old.missed_a_beat or came_late):
+            raise Violation("no false loss", f"{new} deposed {old}, which was well")
 
     def _on_dag_version(self, commit, row):
         self.versions[row.id] = self.world.project.editions[row.edition]

@@ -62,7 +62,7 @@ def check_processes(ledger, newest):
     working = [
         each
         for each in ledger.world.processes.values()
-        if each.task and not each.reported and each.host == newest.host
+        if each.task and not each.reported and each.counts_against(newest)
     ]
     for other in working:
         if other is not newest and other.task.instance.id == instance.id:

@@ -6,6 +6,7 @@ from headwater.model.jobs import RunTask
 from headwater.model.notices import Asked, Exited, Forked, Loaded, NotForked, ProcessId, Removed
 from tools.seeded_faults import user_code
 from tools.seeded_faults.connections import Crash
+from tools.seeded_faults.timeline import Violation
 
 NO_FORK = "fork fails"
 SLOW_FORK = "slow fork"
@@ -45,6 +46,9 @@ class Process:
 
     def is_led_by(self, scheduler):
         return self.executor.owner is scheduler
+
+    def counts_against(self, other):
+        return self.host == other.host
 
     def is_lost_to(self, scheduler):
         """Whether its result can no longer reach that scheduler."""
@@ -94,14 +98,25 @@ class Executor:
         self._importing = {}
         self._broken = set()
         self._imports = itertools.count()
+        self._put_off = []
+        """Files that the store is up to date with. They are imported only when asked for."""
         for file in world.project.present():
-            self.reload(file)
+            if world.imports_lazily and self._is_stored(file):
+                self._put_off.append(file)
+            else:
+                self.reload(file)
+
+    def _is_stored(self, file):
+        ledger, dags = self.world.ledger, self.world.project.load(file).dags
+        return bool(dags) and all(map(ledger.is_loaded, dags))
 
     def tell(self, notice):
         self.notices.append(notice)
         self.owner.rouse()
 
     def reload(self, file):
+        if file in self._put_off:
+            self._put_off.remove(file)
         self._importing[file] = (number := next(self._imports), self.time.seconds)
         slow = self.time.strikes(SLOW_IMPORT, file)
         self.time.after(self.time.rng.choice((2, 12)) if slow else 0, self._imported, file, number)
@@ -138,7 +153,18 @@ class Executor:
         """No file reads any."""
 
     def warm(self, file):
-        """Nothing is ever cold."""
+        if file in self._put_off:
+            self.reload(file)
+
+    def expect(self, ticket, tasks):
+        """Whether a spare is there is left to chance."""
+
+    def take_spare(self, ticket, code, shared):
+        if code.source is not None or code.file in self._broken or self.time.chance(0.5):
+            return None
+        process = self.processes[ticket] = Process(self, ticket)
+        process.forked, self.world.processes[process.pid] = True, process
+        return ProcessId(process.pid, 0.0)
 
     def fork(self, ticket, code=None):
         self._may_crash()
@@ -164,6 +190,8 @@ class Executor:
 
     def send(self, ticket, message):
         self._may_crash()
+        if self.world.has_standby and self.world.ledger.leader is not self.owner:
+            raise Violation("fenced", f"{self.owner} starts user code after it was deposed")
         if process := self.processes.get(ticket):
             user_code.begin(self.world, process, message)
 

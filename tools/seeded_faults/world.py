@@ -5,16 +5,27 @@ import itertools
 import logging
 import os
 from dataclasses import dataclass
+from functools import partial
 from unittest import mock
 
 from headwater.model.base import encode
 from headwater.model.settings import RunnerSettings, Settings
 from headwater.operations.verify import verify_promises
-from tools.seeded_faults import connections, ending, processes, schedulers, user_code, users
+from tools.seeded_faults import (
+    broker,
+    connections,
+    ending,
+    processes,
+    schedulers,
+    user_code,
+    users,
+    workers,
+)
 from tools.seeded_faults.journal import shared_journal
 from tools.seeded_faults.ledger import Ledger
 from tools.seeded_faults.projects import LONGEST_WAIT_SECONDS, POOL, Project
 from tools.seeded_faults.timeline import Timeline, Violation
+from tools.seeded_faults.upheavals import upheavals_of
 
 _LOST_RING = "wake-up is lost"
 _RATES = {
@@ -33,10 +44,18 @@ _RATES = {
     user_code.FIRES_TWICE: 0.6,
     user_code.ALERT_FAILS: 0.3,
     users.POSTS_TWICE: 0.2,
+    broker.LOST: 0.2,
+    broker.DOUBLED: 0.4,
+    broker.DELAYED: 0.2,
+    broker.CALL_LOST: 0.08,
+    broker.ANSWER_LOST: 0.08,
+    workers.DECLINES: 0.1,
 }
 """A seed has some of these kinds, as a fault that always strikes hides those behind it."""
 _STORM_SECONDS = 20
 _LEASE_SECONDS = 5
+_LONG_OUTAGE_SECONDS = 6
+"""The scheduler cannot overlook one that is longer, even if it is slow to wake."""
 _PATIENCE_SECONDS = 90
 """Something is stuck if nothing has changed for this long. The longest back-off is a minute."""
 _MOST_STEPS = 20_000
@@ -80,15 +99,22 @@ class World:
             RunnerSettings(os.devnull, os.devnull),
             parallelism=time.rng.choice((1, 2, 3, 8)),
             alerts=("json://pager",),
+            worker_timeout_seconds=workers.TIMEOUT_SECONDS,
         )
         self.pids, self.labels = itertools.count(1), itertools.count(1)
         self.processes, self.lives = {}, []
         self.ledger = Ledger(self)
         self.users = users.Users(self)
-        self.store_is_away = False
+        self.cut_off, self.outages = {}, []
+        """Until when the store is away: for a party, or under None for all."""
+        self.has_standby, has_workers = time.chance(0.15), time.chance(0.15)
+        self.broker = broker.Broker(self) if has_workers else None
+        self.server = broker.Server(self) if has_workers else None
+        self.workers, self._worker_names = [], itertools.count(1)
         self._only_fault, self._fates = only_fault, ()
         self.transactions, self._names = 0, itertools.count(1)
         self._standing_still = False
+        self.imports_lazily = not self.has_standby and time.chance(0.5)
 
     @contextlib.contextmanager
     def surroundings(self):
@@ -115,12 +141,23 @@ class World:
         self.users.resize_pool(rng.choice((2, 3)))
         time.rates = {kind: rate for kind, rate in _RATES.items() if time.chance(0.5)}
         self._fates = [fate for fate in connections.FATES if time.chance(0.5)]
-        upheavals = (self._kill, self._restart, self._freeze, self._outage, self._jump, self._ring)
-        for actions, most in (((self.users.post,), 9), (self.users.meddlings, 6), (upheavals, 3)):
+        upheavals = [partial(each, self) for each in upheavals_of(self)]
+        for actions, most in (
+            ((self.users.post,), 9),
+            (self.users.meddlings, 6),
+            (upheavals, 5 if self.broker else 3),
+        ):
             chosen = rng.sample(actions, min(len(actions), 3))
             for _ in range(rng.randint(most // 3, most)):
                 time.after(rng.uniform(0.1, _STORM_SECONDS), rng.choice(chosen))
-        self._start(host=0)
+        for host in range(1 + self.has_standby):
+            self._start(host)
+        if self.broker:
+            time.count("plays with workers")
+            self.start_worker()
+            self.start_worker()
+        if self.has_standby:
+            time.count("plays with a standby")
         time.after(_STORM_SECONDS, self._stop_faults)
         time.run_for(_STORM_SECONDS)
 
@@ -159,6 +196,7 @@ class World:
         """A scheduler that reads the store afresh must find nothing that the last overlooked."""
         before = (dict(self.ledger.runs), dict(self.ledger.deliveries))
         self.time.note("", "ALL IS DONE; A NEW SCHEDULER LOOKS AGAIN")
+        self.imports_lazily = False
         self.ledger.leader.stop()
         self.time.run_for(2.5)
         if before != (self.ledger.runs, self.ledger.deliveries):
@@ -198,15 +236,18 @@ class World:
         self.time.after(self.time.rng.uniform(0.1, 2), self._replace, life.host)
 
     def _replace(self, host):
-        if self.ledger.leader not in self.lives:
+        if self.has_standby:
+            self._start(host)
+        elif self.ledger.leader not in self.lives:
             self._start(self.ledger.leader.host if self.ledger.leader else host)
 
     def froze(self, life):
-        self.time.after(_LEASE_SECONDS, self._take_over, life)
+        """Without a standby, a newcomer takes the lease unasked, which tests the lease alone."""
+        if not self.has_standby:
+            self.time.after(_LEASE_SECONDS, self._take_over, life)
 
     def _take_over(self, life):
         if life.frozen and self.ledger.leader is life:
-            self.time.fault("lease runs out, and another scheduler takes over", life)
             self._start(life.host + 1)
 
     def stand_still(self, life):
@@ -216,44 +257,30 @@ class World:
             self.time.run_for(life.freeze())
             self._standing_still = False
 
-    def _running(self):
-        return [life for life in self.lives if not life.frozen]
+    def start_worker(self):
+        self.workers.append(workers.Worker(self, next(self._worker_names)))
+        self.broker.deliver()
 
-    def _kill(self):
-        for life in self._running():
-            self.time.fault("crash between turns", life)
-            life.crash()
+    def reaches_store(self, party):
+        return self.time.seconds >= max(self.cut_off.get(None, 0), self.cut_off.get(party, 0))
 
-    def _restart(self):
-        for life in self._running():
-            self.time.fault("shutdown", life)
-            life.stop()
+    def note_outage(self, seconds):
+        """Of the store or the server. No heartbeat gets through meanwhile."""
+        self.outages.append((self.time.seconds, self.time.seconds + seconds))
 
-    def _freeze(self):
-        for life in self._running():
-            self.time.fault("scheduler freezes between turns", life)
-            life.freeze()
+    def long_outage_ended_at(self):
+        now = self.time.seconds
+        ends = (
+            min(end, now)
+            for start, end in self.outages
+            if min(end, now) - start > _LONG_OUTAGE_SECONDS
+        )
+        return max(ends, default=0.0)
 
-    def _outage(self):
-        self.time.fault("store is away")
-        self.store_is_away = True
-        self.time.after(self.time.rng.uniform(0.5, 8), self._end_outage)
-
-    def _end_outage(self):
-        self.time.note("store", "is back")
-        self.store_is_away = False
-
-    def _jump(self):
-        seconds = self.time.rng.choice((-3600, -20, -3, 3, 20, 3600))
-        self.time.fault(f"clock jumps {'back' if seconds < 0 else 'ahead'}")
-        self.time.jump(seconds)
-
-    def _ring(self, address=None):
-        if address is None:
-            self.time.fault("wake-up for nothing")
+    def _ring(self, address):
         if not self.time.strikes(_LOST_RING):
             for life in self.lives:
-                if address in (None, life.name):
+                if life.name == address:
                     life.rouse()
 
 
