@@ -51,6 +51,7 @@ class Connection:
         fate = None if self._is_reliable else world.next_fate()
         may_glitch, self.may_glitch = self.may_glitch, False
         with self._real.write() as tx:
+            tx.commit_early = lambda: self._commit_early(tx)
             if fate == CUT_OFF or (fate == GLITCH and may_glitch):
                 tx.execute = self._failing(tx.execute, fate, world.time.rng.randrange(12))
             yield tx
@@ -62,6 +63,12 @@ class Connection:
             self._strike(fate)
         self.went_well = True
         self.after_commit()
+
+    def _commit_early(self, tx):
+        """Only code from which a guard has been cut calls this, to split its transaction in two."""
+        tx.connection.exec_driver_sql("COMMIT")
+        self._world.ledger.audit(self._party, self._world.journal.committed())
+        tx.connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def _reach(self):
         if not self._world.reaches_store(self._party):
