@@ -36,6 +36,8 @@ class Commit:
     new_runs: list = field(default_factory=list)
     new_events: list = field(default_factory=list)
     succeeded: list = field(default_factory=list)
+    admitted: list = field(default_factory=list)
+    successful_runs: list = field(default_factory=list)
     scheduled: list = field(default_factory=list)
 
 
@@ -99,6 +101,7 @@ class Ledger:
             if table != "lease":
                 self.last_change_seconds = self.time.seconds
                 getattr(self, f"_on_{table}")(commit, row)
+        limit_promises.check_commit(self, commit)
         task_promises.check_commit(self, commit)
         delivery_promises.check_commit(self, commit)
 
@@ -144,7 +147,7 @@ class Ledger:
         if row.state == "running" and (old is None or old.state != "running"):
             limit_promises.check_run_start(self, row)
         elif row.state == "success" and not commit.by_user:
-            task_promises.check_run_success(self, row)
+            commit.successful_runs.append(row)
 
     def _on_task_instance(self, commit, row):
         old = self.instances.get(row.id)
@@ -155,9 +158,9 @@ class Ledger:
         if row.state not in ("queued", "running"):
             self.holding.pop(row.id, None)
         else:
-            is_new, self.holding[row.id] = row.id not in self.holding, row
-            if is_new:
-                limit_promises.check_admission(self, row)
+            before, self.holding[row.id] = self.holding.get(row.id), row
+            if before is None or before.attempt != row.attempt:
+                commit.admitted.append(row)
         task_promises.check_move(self, commit, old, row)
 
     def _on_asset_event(self, commit, row):

@@ -17,13 +17,22 @@ def check_run_start(ledger, run):
         raise Violation("limit", f"{run.dag_id} has {count} running runs, past max_active_runs")
 
 
-def check_admission(ledger, instance):
+def check_commit(ledger, commit):
+    """Each run has its own version's limits, and a commit does not show which task came last."""
+    versions = {ledger.definition_of(each.dag_run_id).description for each in commit.admitted}
+    for instance in commit.admitted:
+        dag = ledger.definition_of(instance.dag_run_id)
+        if sum(each.startswith(dag.dag_id) for each in versions) == 1:
+            _check_limits(ledger, instance, list(ledger.holding.values()))
+        _check_admission(ledger, instance)
+
+
+def _check_admission(ledger, instance):
     run = ledger.runs[instance.dag_run_id]
     if ledger.dags[run.dag_id].is_paused:
         raise Violation("pause", f"{ledger.name(instance)} was queued while its DAG was paused")
     if run.state != "running":
         raise Violation("order", f"{ledger.name(instance)} was queued in a {run.state} run")
-    _check_limits(ledger, instance, list(ledger.holding.values()))
     task = ledger.task_of(instance)
     if (pool := ledger.pools.get(task.pool)) is None:
         return

@@ -23,13 +23,14 @@ class Seat:
     """In place of the lock and the socket. The lock is always granted, so only the lease fences."""
 
     def __init__(self, address):
-        self.address = address
+        self.address, self.rung = address, False
 
     def fileno(self):
         return -1
 
     def was_rung(self):
-        return False
+        rung, self.rung = self.rung, False
+        return rung
 
     def close(self):
         """There is nothing to give back."""
@@ -106,6 +107,10 @@ class Life:
             **more,
         )
         self._roused = False
+        self.rouse()
+
+    def ring(self):
+        self._store.seat.rung = True
         self.rouse()
 
     def rouse(self):

@@ -118,6 +118,8 @@ def _is_lost(ledger, commit, attempt, instance):
 def check_commit(ledger, commit):
     for instance in commit.scheduled:
         _check_dependencies(ledger, instance)
+    for run in commit.successful_runs:
+        _check_run_success(ledger, run)
     sent = {}
     for event, _ in commit.new_events:
         if event.source_task_id is not None:
@@ -150,7 +152,7 @@ def _check_dependencies(ledger, instance):
         )
 
 
-def check_run_success(ledger, run):
+def _check_run_success(ledger, run):
     tasks = ledger.definition_of(run.id).tasks
     inner = {task_id for task in tasks for task_id in task.upstream}
     for each in ledger.instances_of[run.id].values():

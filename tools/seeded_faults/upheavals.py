@@ -52,7 +52,7 @@ def jump(world):
 def ring(world):
     world.time.fault("wake-up for nothing")
     for life in world.lives:
-        life.rouse()
+        life.ring()
 
 
 def _busiest_worker(world):

@@ -281,7 +281,7 @@ class World:
         if not self.time.strikes(_LOST_RING):
             for life in self.lives:
                 if life.name == address:
-                    life.rouse()
+                    life.ring()
 
 
 class _Alarm(logging.Handler):
