@@ -19,6 +19,7 @@ from headwater.model.happenings import RunStarted, Trouble
 from headwater.model.jobs import Outcome, TaskReport
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Loaded, NotForked
+from headwater.model.options import AssetPolicy, Bound
 from headwater.model.queries import GetRuns, TriggerRun
 from headwater.model.settings import RunnerSettings, Settings
 from headwater.operations.answers import answer
@@ -64,7 +65,7 @@ class World(VirtualExecutor):
         self.report(ticket, MADE_A if job.run.dag_id == "p" else SUCCESS, SECOND)
 
     def fork(self, ticket, code=None):
-        if code.source is not None:
+        if code and code.source is not None:
             self._ready.append(NotForked(ticket, "A helper is gone.", file_broken=True))
         elif self.refusals:
             self._ready.append(NotForked(ticket, self.refusals.pop()))
@@ -247,3 +248,13 @@ def test_a_seat_kept_for_a_lost_connection_is_waited_for(world):
         tx.execute(sa.text("UPDATE lease SET holder = :holder"), {"holder": holder})
     lost.close()
     assert world.play() == [("p", "success")]
+
+
+@the_store_plays_no_part
+def test_a_task_without_a_process_is_retried_when_its_outlet_fails_a_check(world):
+    task = TaskDefinition("t", outlets=(ByUri("a"),), inert=True, retries=Retries(1, SECOND))
+    checked = AssetDefinition("a", "a", policy=AssetPolicy(bounds=(Bound("rows", 1),)))
+    world.load(replace(PRODUCER, tasks=(task,), assets=(checked,)))
+    assert world.play() == [("p", "failed")]
+    [(tries, reason)] = world.rows("SELECT try_number, reason FROM task_instance")
+    assert (tries, reason[:24]) == (2, "Asset 'a' failed a check")

@@ -8,10 +8,9 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from headwater.model.assets import AssetDefinition, ByUri, TriggerCall, Watcher
-from headwater.model.definitions import Retries, TaskDefinition
 from headwater.model.happenings import FreshnessChanged, Trouble
 from headwater.model.jobs import JobReport, RunCallback, StartTrigger
-from headwater.model.options import AssetPolicy, Bound
+from headwater.model.options import AssetPolicy
 from headwater.scheduler import duties
 from tests.scheduler.test_containment import PRODUCER, SECOND, World, consumer
 
@@ -29,7 +28,9 @@ def world(database, tmp_path):
 def refusing(world, action):
     """The store refuses one kind of statement, as it would with a damaged row."""
     with world.database.write() as tx:
-        tx.execute(sa.text(f"CREATE TRIGGER bad BEFORE {action} BEGIN SELECT RAISE(ABORT, 'no'); END"))
+        tx.execute(
+            sa.text(f"CREATE TRIGGER bad BEFORE {action} BEGIN SELECT RAISE(ABORT, 'no'); END")
+        )
     yield
     with world.database.write() as tx:
         tx.execute(sa.text("DROP TRIGGER bad"))
@@ -125,7 +126,6 @@ def test_a_watcher_rests_while_the_others_run(world, monkeypatch):
             started.append(message.asset.uri)
 
     started, world.send = [], send
-    world.fork_triggerer = lambda ticket: super(World, world).fork(ticket)
     watchers = (Watcher("w", TriggerCall("own.Trigger", "{}")),)
     assets = tuple(AssetDefinition(uri, uri, watchers=watchers) for uri in "ab")
     of_a = replace(consumer("of_a"), assets=assets)

@@ -16,6 +16,8 @@ REPEATS = "report comes twice"
 IGNORES_KILL = "process ignores SIGTERM, and reports late"
 CRASH_IN_EFFECTS = "crash between a commit's effects"
 
+_ORPHAN_SECONDS = 8
+
 
 class Asleep(BaseException):
     """Gives control back to the timeline, where a real scheduler would block."""
@@ -134,6 +136,8 @@ class Executor:
         for process in list(self.processes.values()):
             if process.job is None or process.reported or self.time.chance(0.5):
                 process.vanish()
+            else:
+                process.later(_ORPHAN_SECONDS, process.exit, "finds its scheduler gone")
 
     def wait(self, timeout_seconds, also=()):
         if not self.woken:

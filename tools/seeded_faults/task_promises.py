@@ -7,12 +7,14 @@ from tools.seeded_faults.timeline import Violation
 FINISHED = frozenset({"success", "failed", "skipped", "upstream_failed", "removed"})
 
 _FAILED = frozenset({"failed", "upstream_failed"})
+_GOING_ON = ("scheduled", "queued", "running")
+"""One commit may take an instance through a sleep that is already over."""
 _STATES_AFTER = {
     "success": ("success",),
     "failed": ("failed", "up_for_retry"),
     "skipped": ("skipped",),
-    "deferred": ("deferred",),
-    "rescheduled": ("up_for_reschedule",),
+    "deferred": ("deferred", *_GOING_ON),
+    "rescheduled": ("up_for_reschedule", *_GOING_ON),
 }
 _MAY_START = {
     "all_success": lambda states: states <= {"success"},
@@ -58,16 +60,15 @@ def check_move(ledger, commit, old, new):
     was, name = old and old.state, ledger.name(new)
     if old and (new.attempt < old.attempt or new.try_number < old.try_number):
         raise Violation("fenced", f"{name} was put back from {old} to {new}")
-    overruled = (was, new.state) == ("upstream_failed", "skipped") and "chose" in new.reason
+    overruled = was == "upstream_failed" and _cut_short(new)
     if was in FINISHED and new.state not in (was, "removed") and not overruled:
         raise Violation("fenced", f"{name} had ended {was}, and the scheduler made it {new.state}")
-    if old and new.try_number > old.try_number:
-        ledger.tries[new.id] += 1
-        if ledger.tries[new.id] > ledger.task_of(new).retries.count + 1:
-            raise Violation("retries", f"{name} is tried more often than its retries allow")
-    if was is None and new.state in ("scheduled", "queued", "running"):
+    ledger.tries[new.id] += new.try_number - (old.try_number if old else 0)
+    if ledger.tries[new.id] > ledger.task_of(new).retries.count + 1:
+        raise Violation("retries", f"{name} is tried more often than its retries allow")
+    if was is None and new.state in (*_GOING_ON, "success"):
         commit.scheduled.append(new)
-    if was == "running" and new.state != "running":
+    if was == "running" and (new.state != "running" or new.attempt != old.attempt):
         _check_ending(ledger, commit, old, new)
     elif was == "queued" and new.state in ("failed", "up_for_retry") and not _cut_short(new):
         raise Violation("retries", f"{name} never started, and yet it is {new.state}")
@@ -78,7 +79,8 @@ def check_move(ledger, commit, old, new):
 
 
 def _cut_short(instance):
-    return any(word in (instance.reason or "") for word in ("dagrun_timeout", "fail_fast"))
+    causes = ("dagrun_timeout", "fail_fast", "chose to skip")
+    return any(cause in (instance.reason or "") for cause in causes)
 
 
 def _check_ending(ledger, commit, old, new):
@@ -86,6 +88,8 @@ def _check_ending(ledger, commit, old, new):
     attempt, name = ledger.attempts.get((old.id, old.attempt)), ledger.name(new)
     report = attempt and attempt.report
     if _cut_short(new):
+        if report:
+            attempt.committed = True
         return
     if report and new.state in _states_after(ledger, report):
         attempt.committed = True

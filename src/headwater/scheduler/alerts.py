@@ -1,7 +1,7 @@
 """Emptying the outbox, each alert by a process of its own that depends on no DAG file."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from headwater.model.errors import HeadwaterError, UnavailableError
 from headwater.model.freshness import Alert, AlertState
@@ -11,6 +11,7 @@ from headwater.model.logs import alert_log
 from headwater.model.notices import NotForked
 from headwater.rules.alerts import after_attempt, label_of, labelled
 from headwater.rules.policies import NO_POLICY
+from headwater.scheduler import duties
 from headwater.scheduler.turn import Post, Turn
 from headwater.store import alerts, policies
 
@@ -78,18 +79,24 @@ def send_due_alerts(turn: Turn) -> None:
     board = turn.board
     if board.outbox_alarm is None or board.outbox_alarm > turn.now:
         return
-    board.outbox_alarm = None
+    board.outbox_alarm = turn.rests_until(duties.OUTBOX)
+    if board.outbox_alarm is None and not turn.situation.draining:
+        with turn.working_on(duties.OUTBOX):
+            board.outbox_alarm = _start_couriers(turn)
+
+
+def _start_couriers(turn: Turn) -> datetime | None:
+    """Gives the time at which the next alert falls due."""
     sending = {each.id for each in map(_alert_of, turn.roster.posts.values()) if each}
-    for alert in () if turn.situation.draining else alerts.next_alerts(turn.tx, 2 * _AT_ONCE):
-        if alert.id in sending:
-            continue
-        if alert.next_attempt_at is not None and alert.next_attempt_at > turn.now:
-            board.outbox_alarm = alert.next_attempt_at
-            return
-        if len(sending) >= _AT_ONCE:
-            return
-        sending.add(alert.id)
-        turn.afterwards(turn.situation.executor.fork_courier, turn.enlist(Sending(alert)))
+    later = []
+    for alert in alerts.next_alerts(turn.tx, 2 * _AT_ONCE + len(turn.situation.resting)):
+        due_at = turn.rests_until(duties.of_alert(alert.id)) or alert.next_attempt_at
+        if due_at is not None and due_at > turn.now:
+            later.append(due_at)
+        elif alert.id not in sending and len(sending) < _AT_ONCE:
+            sending.add(alert.id)
+            turn.afterwards(turn.situation.executor.fork_courier, turn.enlist(Sending(alert)))
+    return min(later, default=None)
 
 
 def _alert_of(post: Post) -> Alert | None:

@@ -89,6 +89,7 @@ class Board:
     callback_timers: Timers[int] = field(default_factory=Timers)
     freshness_timers: Timers[str] = field(default_factory=Timers)
     outbox_alarm: datetime | None = None
+    triggers_alarm: datetime | None = None
 
     # What has yet to be looked at. Dictionaries stand in for sets, to keep the order.
     dirty_dags: dict[str, None] = field(default_factory=dict)
@@ -108,7 +109,11 @@ class Board:
 
     def next_alarm(self) -> datetime | None:
         timers = (self.question_timers, self.dag_timers, self.run_timers, self.callback_timers)
-        alarms = (self.outbox_alarm, *(t.earliest() for t in (*timers, self.freshness_timers)))
+        alarms = (
+            self.outbox_alarm,
+            self.triggers_alarm,
+            *(t.earliest() for t in (*timers, self.freshness_timers)),
+        )
         return min(filter(None, (*alarms, self.outposts.next_round)), default=None)
 
     def ring_alarms(self, now: datetime) -> None:

@@ -10,6 +10,7 @@ from headwater.model.logs import callback_log, task_log
 from headwater.model.notices import NotForked
 from headwater.model.runs import Run
 from headwater.rules.attempts import TIME_FOR_CALLBACKS
+from headwater.scheduler import duties
 from headwater.scheduler.code import code_for
 from headwater.scheduler.turn import Turn
 from headwater.store import callbacks, deliveries, runs
@@ -77,8 +78,15 @@ def start_due_callbacks(turn: Turn) -> None:
             return
         del board.due_callbacks[callback_id]
         owed = board.callbacks.get(callback_id)
-        if owed is not None and owed.id not in calling and _start(turn, owed):
-            calling.add(owed.id)
+        if owed is None:
+            continue
+        duty = duties.of_callback(owed.id, owed.dag_run_id)
+        if until := turn.rests_until(duty):
+            board.callback_timers.set(owed.id, until)
+            continue
+        with turn.working_on(duty):
+            if owed.id not in calling and _start(turn, owed):
+                calling.add(owed.id)
 
 
 def _start(turn: Turn, owed: callbacks.Callback) -> bool:

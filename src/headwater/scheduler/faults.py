@@ -1,17 +1,24 @@
-"""Confining a failed turn to the message, run or DAG that it failed on."""
+"""Confining a failed turn to the message, run, DAG or duty that it failed on."""
+
+from functools import partial
 
 from msgspec.structs import replace
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.findings import LoadError
+from headwater.model.happenings import Trouble
 from headwater.model.jobs import Outcome, TaskReport
 from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Loaded, Notice
 from headwater.model.runs import DagStatus
 from headwater.model.states import RunState
-from headwater.scheduler import advancing, assigning, attempts, catalog
+from headwater.rules.option_values import write_duration
+from headwater.scheduler import advancing, assigning, attempts, catalog, duties
+from headwater.scheduler.alerts import Sending
 from headwater.scheduler.board import ActiveRun
-from headwater.scheduler.turn import Subject, Turn
+from headwater.scheduler.callbacks import Calling
+from headwater.scheduler.triggers import Triggerer
+from headwater.scheduler.turn import Subject, Turn, Work
 from headwater.store import runs, tasks
 
 
@@ -33,8 +40,24 @@ def stand_in(notice: Notice, cause: str) -> Notice | None:
     return None
 
 
+def subject_of(work: Work) -> Subject | None:
+    """What is to blame for a fault in following a process."""
+    match work:
+        case attempts.Attempt(run=run):
+            return run.dag_id, run.run_id
+        case Calling(callback=owed):
+            return duties.of_callback(owed.id, owed.dag_run_id)
+        case Sending(alert=alert):
+            return duties.of_alert(alert.id)
+        case Triggerer():
+            return duties.TRIGGERS
+    return None
+
+
 def set_aside(turn: Turn, subject: Subject, cause: str) -> bool:
-    """Fail the run or, if it was never stored, stop its DAG. False if neither is left to do."""
+    """Rest a duty; fail a run or, if it was never stored, stop its DAG. False if that was done."""
+    if isinstance(subject, duties.Duty):
+        return _rest(turn, subject, cause)
     if assigning.refuse_report(turn, cause):
         return True
     dag_id, run_id = subject
@@ -45,6 +68,23 @@ def set_aside(turn: Turn, subject: Subject, cause: str) -> bool:
     active = turn.board.runs.get(run.id) or ActiveRun(run, turn.shape_of(run), instances)
     advancing.abandon_run(turn, active, f"it cannot be scheduled. {cause}")
     attempts.dismiss_fenced(turn)
+    return True
+
+
+def _rest(turn: Turn, duty: duties.Duty, cause: str) -> bool:
+    """Nothing is given up: it is taken up again, and fails again until the cause is gone."""
+    if turn.rests_until(duty) is not None:
+        return False
+    resting = turn.situation.resting
+    for rested in [each for each, until in resting.items() if until <= turn.now]:
+        del resting[rested]
+    resting[duty] = turn.now + duties.REST
+    turn.undoings.append(partial(resting.pop, duty))
+    for ticket, post in list(turn.roster.posts.items()):
+        if not post.done and subject_of(post.work) == duty:
+            turn.dismiss(ticket)
+    outlook = f"It is tried again in {write_duration(duties.REST)}, and all else goes on."
+    turn.happenings.append(Trouble(turn.now, f"{duty.description} is set aside. {cause} {outlook}"))
     return True
 
 

@@ -9,7 +9,7 @@ from headwater.model.runs import DagStatus
 from headwater.rules import freshness as rules
 from headwater.rules.hold_ups import Flow
 from headwater.rules.policies import NO_POLICY
-from headwater.scheduler import alerts
+from headwater.scheduler import alerts, duties
 from headwater.scheduler.turn import Turn
 from headwater.store import assets, freshness
 
@@ -19,7 +19,8 @@ def restore_freshness(turn: Turn) -> None:
     if turn.situation.unattended:
         turn.board.freshness = freshness.list_freshness(turn.tx)
         for uri, state in turn.board.freshness.items():
-            turn.board.freshness_timers.set(uri, rules.alarm(state))
+            # One that is late has no alarm, and may have had an event that was never heard.
+            turn.board.freshness_timers.set(uri, rules.alarm(state) or turn.now)
         turn.board.outbox_alarm = turn.now
 
 
@@ -39,7 +40,7 @@ def follow_rule(turn: Turn, uri: str) -> None:
         last_event_at = freshness.last_event_time(turn.tx, asset.id)
         told = next(iter(freshness.list_changes(turn.tx, uri, 1)), None)
         _move(turn, uri, rules.begin(rule, last_event_at, turn.now, told))
-    else:
+    elif not _is_put_off(turn, uri):
         _hear_events(turn)
         _move(turn, uri, rules.with_rule(board.freshness[uri], rule, turn.now))
 
@@ -57,18 +58,37 @@ def tend_freshness(turn: Turn) -> None:
     if board.overdue_assets and turn.situation.first_loads_done:
         overdue, board.overdue_assets = board.overdue_assets, {}
         for uri in filter(board.freshness.__contains__, overdue):
-            _move(turn, uri, rules.at_time(board.freshness[uri], turn.now))
+            if not _is_put_off(turn, uri):
+                with turn.working_on(duties.of_freshness(uri)):
+                    _catch_up(turn, uri)
+                    _move(turn, uri, rules.at_time(board.freshness[uri], turn.now))
     if board.freshness_changes:
         _announce(turn)
+
+
+def _is_put_off(turn: Turn, uri: str) -> bool:
+    """One that is set aside is looked at when its rest is over."""
+    if until := turn.rests_until(duties.of_freshness(uri)):
+        turn.board.freshness_timers.set(uri, until)
+    return until is not None
+
+
+def _catch_up(turn: Turn, uri: str) -> None:
+    """With what came while it was set aside, or was noted only on a board that was thrown away."""
+    follow_rule(turn, uri)
+    [asset] = assets.find_assets(turn.tx, ByUri(uri))
+    if (last_event_at := freshness.last_event_time(turn.tx, asset.id)) is not None:
+        _move(turn, uri, rules.after_event(turn.board.freshness[uri], last_event_at))
 
 
 def _hear_events(turn: Turn) -> None:
     states = turn.board.freshness
     heard, turn.board.heard_events = turn.board.heard_events, []
     for event in heard:
-        if (uri := event.asset.uri) in states:
-            _move(turn, uri, rules.before_event(states[uri], event.timestamp))
-            _move(turn, uri, rules.after_event(states[uri], event.timestamp))
+        if (uri := event.asset.uri) in states and not _is_put_off(turn, uri):
+            with turn.working_on(duties.of_freshness(uri)):
+                _move(turn, uri, rules.before_event(states[uri], event.timestamp))
+                _move(turn, uri, rules.after_event(states[uri], event.timestamp))
 
 
 def _move(turn: Turn, uri: str, new: Freshness) -> None:
@@ -88,11 +108,13 @@ def _move(turn: Turn, uri: str, new: Freshness) -> None:
 
 def _announce(turn: Turn) -> None:
     """In the transaction that changed the state, so that each change alerts exactly once."""
-    flow = _flow(turn)
     changes, turn.board.freshness_changes = turn.board.freshness_changes, []
+    with turn.working_on(duties.of_freshness(changes[0].uri)):
+        flow = _flow(turn)
     for bare in changes:
-        change = replace(bare, held_up=flow.held_up_by(bare.uri))
-        alerts.queue_alerts(turn, freshness.record_change(turn.tx, change), change.uri)
+        with turn.working_on(duties.of_freshness(bare.uri)):
+            change = replace(bare, held_up=flow.held_up_by(bare.uri))
+            alerts.queue_alerts(turn, freshness.record_change(turn.tx, change), change.uri)
         turn.happenings.append(FreshnessChanged(turn.now, change))
 
 

@@ -34,9 +34,10 @@ from headwater.scheduler import (
 from headwater.scheduler.alerts import send_due_alerts
 from headwater.scheduler.attempts import Attempt
 from headwater.scheduler.dispatch import dispatch
+from headwater.scheduler.faults import subject_of
 from headwater.scheduler.freshness import tend_freshness
 from headwater.scheduler.rounds import make_round
-from headwater.scheduler.turn import Subject, Turn, Work
+from headwater.scheduler.turn import Turn
 from headwater.store import bases, processes
 from headwater.store.database import Transaction
 
@@ -65,20 +66,16 @@ def take_in(turn: Turn, notices: Sequence[Notice], answer: Answerer) -> None:
             case Asked():
                 turn.afterwards(notice.reply, _answer(turn, notice, answer))
             case _ if notice.ticket in turn.roster.posts:
-                turn.subject = _subject_of(turn.roster.posts[notice.ticket].work)
-                _follow_process(turn, notice)
-                turn.subject = None
-
-
-def _subject_of(work: Work) -> Subject | None:
-    return (work.run.dag_id, work.run.run_id) if isinstance(work, Attempt) else None
+                with turn.working_on(subject_of(turn.roster.posts[notice.ticket].work)):
+                    _follow_process(turn, notice)
 
 
 def _end_overdue(turn: Turn) -> None:
     for ticket, post in list(turn.roster.posts.items()):
         if post.deadline is not None and post.deadline <= turn.now:
             if not post.done:
-                post.work.on_overdue(turn, ticket)
+                with turn.working_on(subject_of(post.work)):
+                    post.work.on_overdue(turn, ticket)
             turn.dismiss(ticket)
 
 
@@ -90,7 +87,9 @@ def _answer(turn: Turn, asked: Asked, answer: Answerer) -> object:
             return None
         if post.done and not isinstance(question, TriggerFired):
             return None
-        return post.work.on_report(turn, asked.ticket, question)
+        # A task's result that cannot be stored fails only its attempt, through a stand-in.
+        with turn.working_on(subject_of(post.work) if isinstance(question, JobReport) else None):
+            return post.work.on_report(turn, asked.ticket, question)
     try:
         with turn.tx.savepoint():
             result = answer(turn.tx, _signed(turn, asked.ticket, question))
@@ -154,7 +153,7 @@ def _start_in_spares(turn: Turn) -> None:
     """Their jobs are sent first of all: nothing else that follows the commit is waited for."""
     earlier, turn.effects = turn.effects, []
     for work, forked in turn.spares_taken:
-        turn.subject = _subject_of(work)
+        turn.subject = subject_of(work)
         _follow_process(turn, forked)
     turn.subject = None
     turn.effects += earlier

@@ -18,7 +18,7 @@ from headwater.model.notices import NotForked
 from headwater.model.runs import DagStatus
 from headwater.model.waits import TriggerWait
 from headwater.rules.conditions import pointers_to
-from headwater.scheduler import waiting
+from headwater.scheduler import duties, waiting
 from headwater.scheduler.outside_events import record_outside_event
 from headwater.scheduler.turn import Turn
 from headwater.store import assets
@@ -50,7 +50,8 @@ class Triggerer:
             and instance_id in active.waits
             and active.instances[instance_id].attempt == attempt
         ):
-            waiting.wake(turn, active, instance_id, payload=report.payload, error=report.error)
+            with turn.working_on((active.run.dag_id, active.run.run_id)):
+                waiting.wake(turn, active, instance_id, payload=report.payload, error=report.error)
 
     def on_overdue(self, turn: Turn, ticket: int) -> None:
         turn.board.triggers_changed = True
@@ -81,14 +82,29 @@ def _record_sighting(turn: Turn, uri: str, report: TriggerFired) -> None:
 
 
 def tend_triggers(turn: Turn) -> None:
-    roster = turn.roster
+    roster, board = turn.roster, turn.board
+    if board.triggers_alarm is not None and board.triggers_alarm <= turn.now:
+        board.triggers_alarm, board.triggers_changed = None, True
     if roster.triggerer_rests_until is not None:
         if roster.triggerer_rests_until > turn.now:
             return
         roster.triggerer_rests_until, turn.board.triggers_changed = None, True
     if not turn.board.triggers_changed or turn.situation.draining:
         return
-    turn.board.triggers_changed = False
+    board.triggers_changed = False
+    if not _is_put_off(turn, duties.TRIGGERS):
+        with turn.working_on(duties.TRIGGERS):
+            _send_changes(turn)
+
+
+def _is_put_off(turn: Turn, duty: duties.Duty) -> bool:
+    if until := turn.rests_until(duty):
+        turn.board.triggers_alarm = min(until, turn.board.triggers_alarm or until)
+    return until is not None
+
+
+def _send_changes(turn: Turn) -> None:
+    roster = turn.roster
     starts: list[_TaskTrigger | _AssetTrigger] = [*_for_tasks(turn), *_for_watchers(turn)]
     wanted = {start.key: start for start in starts}
     posts = roster.posts.items()
@@ -97,7 +113,7 @@ def tend_triggers(turn: Turn) -> None:
         if wanted:
             turn.hire(Triggerer(), None)
     elif roster.posts[ticket].process is not None:
-        for key in roster.triggers_sent - wanted.keys():
+        for key in sorted(roster.triggers_sent - wanted.keys()):
             turn.send(ticket, CancelTrigger(key), None)
         for key in [key for key in wanted if key not in roster.triggers_sent]:
             turn.send(ticket, wanted[key].build(turn), None)
@@ -115,7 +131,8 @@ class _TaskTrigger:
     def build(self, turn: Turn) -> StartTrigger:
         active = turn.board.runs[self.dag_run_id]
         instance = active.instances[self.instance_id]
-        log = task_log(turn.situation.settings.home, active.run, instance)
+        with turn.working_on((active.run.dag_id, active.run.run_id)):
+            log = task_log(turn.situation.settings.home, active.run, instance)
         return StartTrigger(self.key, self.wait.trigger, log, active.run, instance)
 
 
@@ -126,8 +143,9 @@ class _AssetTrigger:
     watcher: Watcher
 
     def build(self, turn: Turn) -> StartTrigger:
-        log = watcher_log(turn.situation.settings.home, self.uri)
-        asset = assets.find_assets(turn.tx, ByUri(self.uri))[0]
+        with turn.working_on(duties.of_watcher(self.uri)):
+            log = watcher_log(turn.situation.settings.home, self.uri)
+            asset = assets.find_assets(turn.tx, ByUri(self.uri))[0]
         return StartTrigger(self.key, self.watcher.trigger, log, asset=asset)
 
 
@@ -142,11 +160,13 @@ def _for_tasks(turn: Turn) -> Iterator[_TaskTrigger]:
 def _for_watchers(turn: Turn) -> Iterator[_AssetTrigger]:
     """A watcher runs while a DAG that is not paused listens to its asset."""
     board = turn.board
-    for dag_id in board.with_watchers if turn.situation.unattended else ():
+    for dag_id in sorted(board.with_watchers) if turn.situation.unattended else ():
         dag = board.dags[dag_id]
         if dag.status is DagStatus.REMOVED or not turn.is_loaded(dag):
             continue
         for asset in board.shapes[dag_id].definition.assets:
+            if not asset.watchers or _is_put_off(turn, duties.of_watcher(asset.uri)):
+                continue
             for watcher in asset.watchers if _is_heard(turn, asset) else ():
                 call = (watcher.trigger.classpath, watcher.trigger.kwargs)
                 digest = hashlib.sha256(encode(call)).hexdigest()[:16]

@@ -1,6 +1,7 @@
 """One transaction of the scheduler, and what may only happen once it has committed."""
 
-from collections.abc import Callable, Iterable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
@@ -22,11 +23,12 @@ from headwater.rules.gathering import pointers_of
 from headwater.rules.listening import UNCHANGED
 from headwater.rules.shapes import Shape
 from headwater.scheduler.board import ActiveRun, Board
+from headwater.scheduler.duties import Duty
 from headwater.store import dags, listeners, tasks
 from headwater.store.database import Transaction
 
-Subject = tuple[str, str | None]
-"""A DAG's id, and that of one of its runs or None."""
+Subject = tuple[str, str | None] | Duty
+"""A DAG's id with that of one of its runs or None; or else a duty."""
 
 
 class Work(Protocol):
@@ -95,6 +97,8 @@ class Situation:
     ended: list[ProcessId] = field(default_factory=list)
     """Processes seen to end, whose rows go with the next heartbeat."""
     first_loads_done: bool = False
+    resting: dict[Duty, datetime] = field(default_factory=dict)
+    """Until when each duty that failed is set aside."""
     late_at_start: set[str] = field(default_factory=set)
     """Files that were there at the start, and were still importing when the rest were done."""
     report_in_hand: int | None = None
@@ -124,6 +128,18 @@ class Turn:
     def afterwards(self, effect: Callable[..., None], *arguments: Any) -> None:
         self.effects.append(partial(effect, *arguments))
 
+    @contextlib.contextmanager
+    def working_on(self, subject: Subject | None) -> Iterator[None]:
+        """If the block fails, the subject stays, and takes the blame."""
+        outer, self.subject = self.subject, subject
+        yield
+        self.subject = outer
+
+    def rests_until(self, duty: Duty) -> datetime | None:
+        """None unless it has been set aside."""
+        until = self.situation.resting.get(duty)
+        return until if until is not None and until > self.now else None
+
     def is_loaded(self, dag: Dag) -> bool:
         """Whether this scheduler has seen the DAG's file. Until then its definition may be old."""
         return dag.file in self.situation.loads
@@ -146,8 +162,10 @@ class Turn:
 
     def note_skips(self, active: ActiveRun, decided: Iterable[TaskInstance]) -> None:
         """Tell the consumers that count skips which outlets have nothing new."""
-        skipped = {each.task_id for each in decided if each.state is TaskState.SKIPPED}
-        for outlet in {o for task_id in skipped for o in active.shape.tasks[task_id].outlets}:
+        skipped = sorted({each.task_id for each in decided if each.state is TaskState.SKIPPED})
+        for outlet in dict.fromkeys(
+            o for each in skipped for o in active.shape.tasks[each].outlets
+        ):
             # Another branch, or another instance of a mapped task, may yet make it.
             makers = {t.task_id for t in active.shape.tasks.values() if outlet in t.outlets}
             theirs = (each for each in active.instances.values() if each.task_id in makers)
