@@ -1,4 +1,4 @@
-"""Changing a piece of the product's code from outside, in this process only, and putting it back."""
+"""Changing a piece of the product's code, in this process only, and putting it back."""
 
 import ast
 import contextlib
