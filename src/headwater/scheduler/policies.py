@@ -1,6 +1,6 @@
 """Keeping assets' policies in step with the files, and holding tasks' events to them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from headwater.model.assets import ByAlias
 from headwater.model.definitions import TaskDefinition
@@ -33,11 +33,18 @@ def apply_policies(turn: Turn, file: str, load: FileLoad | None) -> None:
 
 def read_policies(turn: Turn, uris: Collection[str] | None) -> None:
     board = turn.board
-    for uri in uris or ():
-        board.policies.pop(uri, None)
-    board.policies.update(policies.list_policies(turn.tx, uris))
-    board.reads_extras = any(map(_reads_extra, board.policies.values()))
-    board.has_check_functions = any(policy.checks for policy in board.policies.values())
+    old = [board.policies.pop(uri, rules.NO_POLICY) for uri in uris or ()]
+    new = policies.list_policies(turn.tx, uris)
+    board.policies.update(new)
+
+    def any_has(trait: Callable[[AssetPolicy], object], before: bool) -> bool:
+        """All are looked at only if the last with this trait may have lost it."""
+        if any(map(trait, new.values())):
+            return True
+        return any(map(trait, board.policies.values())) if any(map(trait, old)) else before
+
+    board.reads_extras = any_has(_reads_extra, board.reads_extras)
+    board.has_check_functions = any_has(lambda policy: policy.checks, board.has_check_functions)
 
 
 def _reads_extra(policy: AssetPolicy) -> bool:
