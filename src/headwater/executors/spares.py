@@ -186,4 +186,4 @@ class Spares:
                         bench.limber.add(process)
                         process.send(LimberUp())
                     yield True
-            yield len(bench) < max(wanted.get(code, 0), 1) and self._fork(bench)
+            yield (not bench.fresh or len(bench) < wanted.get(code, 0)) and self._fork(bench)

@@ -35,6 +35,7 @@ class Order(Record, frozen=True):
     """By file, how many tasks its end is likely to set off."""
     secrets_mark: str = ""
     """It differs once any Variable or Connection has changed."""
+    shares_process: bool = False
 
 
 class Assignment(Record, frozen=True):

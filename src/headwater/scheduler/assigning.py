@@ -14,6 +14,7 @@ from headwater.model.runs import TaskInstance
 from headwater.model.states import HOLDING_A_SLOT, TaskState
 from headwater.rules import attempts as rules
 from headwater.rules.queues import queue_limit
+from headwater.rules.reuse import shares_process
 from headwater.scheduler import attempts
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.foresight import tasks_to_expect
@@ -63,6 +64,7 @@ def offer(turn: Turn, active: ActiveRun, instance: TaskInstance, code: Code) -> 
     queued = rules.queued(instance, turn.now)
     turn.move(active, [queued])
     timeout_seconds = turn.situation.settings.worker_timeout_seconds
+    patterns = turn.situation.settings.reuse_processes
     order = r.Order(
         code.file,
         pinned=code.source is not None,
@@ -72,6 +74,7 @@ def offer(turn: Turn, active: ActiveRun, instance: TaskInstance, code: Code) -> 
         beat_seconds=min(timeout_seconds / _BEATS_PER_TIMEOUT, _MAX_BEAT_SECONDS),
         expected={each.file: n for each, n in tasks_to_expect(turn.board, active, task).items()},
         secrets_mark=outposts.secrets_mark,
+        shares_process=shares_process(patterns, active.run.dag_id, task.task_id),
     )
     assignment = r.Assignment(queued.id, queued.attempt, active.run.id, task.queue, order)
     outpost = Outpost(assignment, active.run, task, new_secret())

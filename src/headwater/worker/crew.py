@@ -6,6 +6,8 @@ import threading
 import time
 from collections.abc import Callable, Collection
 
+from msgspec.structs import replace
+
 from headwater.executors.protocol import Code
 from headwater.model.errors import HeadwaterError
 from headwater.model.jobs import JobReport, RunTask, TaskReport, TriggerFired
@@ -88,10 +90,14 @@ class Crew:
     def fork(self, errand: Errand, code: Code, order: Order) -> None:
         self._imports.follow_secrets(order.secrets_mark)
         errand.has_process = True
-        self._site.executor.fork(errand.ticket, code)
+        executor = self._site.executor
+        if process := executor.take_spare(errand.ticket, code, order.shares_process):
+            errand.inbox.put(Forked(errand.ticket, process))
+        else:
+            executor.fork(errand.ticket, code)
 
     def start(self, errand: Errand, job: RunTask, order: Order) -> None:
-        self._site.executor.send(errand.ticket, job)
+        self._site.executor.send(errand.ticket, replace(job, shares_process=order.shares_process))
         if order.time_limit is not None:
             limit = order.time_limit + TIME_TO_NOTICE_A_TIMEOUT
             errand.deadline = time.monotonic() + limit.total_seconds()
