@@ -127,6 +127,7 @@ def test_priorities_add_up_each_reachable_task_once():
         rule = each.weight_rule
         others = [] if rule == "absolute" else each.get_flat_relatives(rule == "upstream")
         assert definitions[each.task_id].priority == sum(t.priority_weight for t in [each, *others])
+        assert definitions[each.task_id].urgency == max(t.priority_weight for t in [each, *others])
 
 
 def test_a_weight_strategy_is_asked_about_the_first_try():

@@ -12,13 +12,14 @@ _PYTHON_HANDLERS: dict[int, Any] = {
     signal.SIGXFSZ: signal.SIG_IGN,
 }
 _CATCHABLE = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
+# What `signal` and `os.environ` wrap. Converting each entry takes longer than a short task does.
+_raw_signal: Any = sys.modules["_signal"]
+_RAW_ENVIRONMENT: dict[bytes, bytes] = vars(os.environ)["_data"]
 
 
 def reset_signals() -> None:
     """Handlers, timers and the signal mask become those of a new interpreter."""
-    for timer in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF):
-        signal.setitimer(timer, 0)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    _stop_signals()
     for number in _CATCHABLE:
         handler = signal.getsignal(number)
         wanted = _PYTHON_HANDLERS.get(number, signal.SIG_DFL)
@@ -27,12 +28,19 @@ def reset_signals() -> None:
             signal.signal(number, wanted)
 
 
+def _stop_signals() -> None:
+    for timer in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF):
+        signal.setitimer(timer, 0)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
 class ProcessState:
     """What a task commonly changes in its process, as it is now."""
 
     def __init__(self) -> None:
         root = logging.getLogger()
-        self._environment = dict(os.environ)
+        self._environment = dict(_RAW_ENVIRONMENT)
+        self._signals = list(map(_raw_signal.getsignal, _CATCHABLE))
         self._folder = _working_folder()
         self._streams = sys.stdout, sys.stderr
         self._handlers, self._level = list(root.handlers), root.level
@@ -44,17 +52,24 @@ class ProcessState:
         root.handlers = list(self._handlers)
         if root.level != self._level:
             root.setLevel(self._level)
-        reset_signals()
+        self._restore_signals()
         self._restore_environment()
         if self._folder is not None:
             os.chdir(self._folder)
 
+    def _restore_signals(self) -> None:
+        _stop_signals()
+        handlers = map(_raw_signal.getsignal, _CATCHABLE)
+        for number, then, now in zip(_CATCHABLE, self._signals, handlers, strict=True):
+            if then is not now and then is not None:
+                _raw_signal.signal(number, then)
+
     def _restore_environment(self) -> None:
-        for name, _ in os.environ.items() ^ self._environment.items():
+        for name in {name for name, _ in _RAW_ENVIRONMENT.items() ^ self._environment.items()}:
             if name in self._environment:
-                os.environ[name] = self._environment[name]
+                os.environb[name] = self._environment[name]
             else:
-                del os.environ[name]
+                del os.environb[name]
 
 
 def _working_folder() -> str | None:

@@ -21,6 +21,9 @@ Sink = Callable[[bytes], object]
 
 _MAX_LINE_CHARS = 1024 * 1024
 
+_streams: list["_Lines"] = []
+"""Kept here too, since a task may replace those in `sys`."""
+
 
 def open_for_append(path: str) -> int:
     flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -64,7 +67,7 @@ def capture_output() -> None:
 def capture(sink: Sink) -> None:
     """Send `print` and `logging` to `sink`, in whole lines."""
     before = {id(sys.stdout), id(sys.stderr), id(sys.__stdout__), id(sys.__stderr__)}
-    sys.stdout, sys.stderr = _Lines(sink, 1), _Lines(sink, 2)
+    sys.stdout, sys.stderr = _streams[:] = _Lines(sink, 1), _Lines(sink, 2)
     root = logging.getLogger()
     root.handlers = [h for h in root.handlers if id(getattr(h, "stream", None)) not in before]
     # Handlers made during the import hold the old streams, which mask nothing.
@@ -79,9 +82,8 @@ def capture(sink: Sink) -> None:
 
 def flush() -> None:
     """Write out any unfinished line."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, _Lines):
-            stream.finish()
+    for stream in _streams:
+        stream.finish()
     if sys.__stdout__:
         with contextlib.suppress(OSError, ValueError):
             sys.__stdout__.flush()

@@ -77,7 +77,11 @@ def _read_operator_classes() -> list[dict[str, object]]:
 def _made_up_dag() -> DAG:
     dag = DAG(_NAME, schedule=None)
     task = PythonOperator(
-        task_id=_NAME, python_callable=lambda: [1], show_return_value_in_logs=False, dag=dag
+        task_id=_NAME,
+        python_callable=lambda name, number, ti=None: [number],
+        op_args=[_NAME, 1],
+        show_return_value_in_logs=False,
+        dag=dag,
     )
     task.outlets = [Asset(_NAME)]
     return dag
