@@ -16,6 +16,7 @@ from headwater.model.peers import Crossing, Peer, PeerKind
 from headwater.model.timetables import CronInterval
 from headwater.operations.arrivals import take_in
 from headwater.operations.peers import register_peers
+from headwater.operations.verify import verify_promises
 from headwater.rules.crossings import origin_of
 from headwater.store import dags, deliveries, peers, policies, runs, tasks
 from tests.support.small_airflow import PASSWORD, TOKEN, SmallAirflow
@@ -41,6 +42,8 @@ def store(monkeypatch, tmp_path):
         stocked.add(define(dag_id, Schedule(condition=ByUri(RATES))), paused=True)
     with closing(stocked.database):
         yield stocked
+        with stocked.database.read() as tx:
+            assert verify_promises(tx).breaches == ()
 
 
 @pytest.fixture

@@ -47,6 +47,9 @@ def copy_tables(
 
     No scheduler has seen the copy. Orphans stay on record, for the first one to end.
     """
+    if source.connection.dialect.name == "postgresql":
+        # It idles for as long as the target takes to check a large table's references.
+        source.execute(sa.text("SET LOCAL idle_in_transaction_session_timeout = 0"))
     absent = set(tables_with(Retention.LIVING)) - {process}
     tables = [table for table in metadata.sorted_tables if table not in absent]
     copies = []
