@@ -16,7 +16,7 @@ from tools.chaos.installation import HEADWATER, Installation
 from tools.chaos.network import Loopback, Network
 from tools.chaos.parts import Part, Supervisor
 
-CONTROL_HOSTS, WORKER_HOSTS = ("a", "b"), ("w1", "w2")
+CONTROL_HOSTS, WORKER_HOSTS = ("north", "south"), ("east", "west")
 _WORKER_TIMEOUT_SECONDS = 5
 """Shorter than the default, so that the long faults outlast it."""
 

@@ -15,6 +15,7 @@ from tools.chaos.client import Client
 from tools.chaos.disk import Disk
 from tools.chaos.parts import Part, Supervisor
 from tools.chaos.tally import Testimony
+from tools.chaos.workload import Event
 
 HEADWATER = [sys.executable, "-m", "headwater"]
 _START_SECONDS = 180
@@ -50,6 +51,8 @@ class Installation(ExitStack):
         token = self.command("tokens", "create", "chaos", "--role", "operator").stdout.strip()
         self.client = self.enter_context(closing(Client(self.urls, token)))
         self.wait_for(lambda: self.client.get("/health"), "/health")
+        self.client.send(Event("single", "single-first"))
+        self.wait_for(self.testimony.read, "a first task, before any fault")
 
     def _start_parts(self) -> None:
         self.supervisor = self.enter_context(closing(Supervisor()))
