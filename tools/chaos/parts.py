@@ -88,7 +88,7 @@ class Part:
                 words = process.cmdline()
                 if index == 0:
                     yield self.role, process
-                elif any(word.startswith("headwater.cli.") for word in words):
+                elif process.name() == "headwater-http" or "headwater.cli.up_server" in words:
                     yield "server", process
                 elif "headwater.runner" in words:
                     depth = depths[process.pid] = depths.get(process.ppid(), -1) + 1

@@ -17,9 +17,9 @@ from tools.chaos.installation import Installation
 from tools.chaos.workload import CLOSING_PAIR, Event, draw_events
 
 _FAULTS_AT_ONCE = 3
-_VICTIM_SECONDS = 120
+_VICTIM_SECONDS = 90
 _CATCH_UP_SECONDS = 20
-_STUCK_SECONDS = 150
+_STUCK_SECONDS = 90
 """With no task beginning or ending for this long, whatever is left counts as stuck."""
 _ORPHAN_SECONDS = 30
 _UNFINISHED = "/api/v2/dags/~/dagRuns?state=queued&state=running"
