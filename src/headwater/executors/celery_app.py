@@ -1,7 +1,9 @@
 """How Headwater sets Celery up, at both ends of the broker."""
 
 import functools
+import hashlib
 import logging
+import re
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -15,8 +17,10 @@ _PATIENCE_SECONDS = 5
 
 
 def broker_queue(queue: str) -> str:
-    """Apart from the queues of an Airflow that may use the same broker."""
-    return _PREFIX + queue
+    """Apart from the queues of an Airflow that may use the same broker, and valid on any."""
+    if re.fullmatch(r"[\w.:-]{1,200}", queue, re.ASCII):
+        return _PREFIX + queue
+    return _PREFIX + hashlib.sha256(queue.encode(errors="replace")).hexdigest()
 
 
 def celery_app(url: str) -> Any:

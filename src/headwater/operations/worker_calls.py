@@ -118,7 +118,8 @@ def _change(tx: Transaction, token: str, call: r.Call, now: datetime) -> object:
 
 def _brief(tx: Transaction, opened: Opened) -> r.Brief:
     run, order = _run_of(tx, opened), opened.assignment.order
-    title = f"{run.dag_id}.{opened.instance.task_id} in {run.run_id}"
+    index = f"[{opened.instance.map_index}]" if opened.instance.map_index >= 0 else ""
+    title = f"{run.dag_id}.{opened.instance.task_id}{index} in {run.run_id}"
     if order.pinned:
         return r.Brief(order, title, dags.get_source(tx, run.version_id))
     return r.Brief(order, title, source_digest=dags.current_source_digest(tx, run.dag_id))
@@ -153,6 +154,7 @@ def _job(tx: Transaction, run: Run, instance: TaskInstance, opened: Opened) -> R
         tasks.get_deferral(tx, instance.id) if instance.resuming else None,
         order.has_checks,
         order.only_checks,
+        shares_process=order.shares_process,
     )
 
 

@@ -63,18 +63,17 @@ def offer(turn: Turn, active: ActiveRun, instance: TaskInstance, code: Code) -> 
     outposts, task = turn.board.outposts, active.shape.tasks[instance.task_id]
     queued = rules.queued(instance, turn.now)
     turn.move(active, [queued])
-    timeout_seconds = turn.situation.settings.worker_timeout_seconds
-    patterns = turn.situation.settings.reuse_processes
+    settings = turn.situation.settings
     order = r.Order(
         code.file,
         pinned=code.source is not None,
         has_checks=turn.board.has_check_functions,
         only_checks=task.inert,
         time_limit=task.execution_timeout,
-        beat_seconds=min(timeout_seconds / _BEATS_PER_TIMEOUT, _MAX_BEAT_SECONDS),
+        beat_seconds=min(settings.worker_timeout_seconds / _BEATS_PER_TIMEOUT, _MAX_BEAT_SECONDS),
         expected={each.file: n for each, n in tasks_to_expect(turn.board, active, task).items()},
         secrets_mark=outposts.secrets_mark,
-        shares_process=shares_process(patterns, active.run.dag_id, task.task_id),
+        shares_process=shares_process(settings.reuse_processes, active.run.dag_id, task.task_id),
     )
     assignment = r.Assignment(queued.id, queued.attempt, active.run.id, task.queue, order)
     outpost = Outpost(assignment, active.run, task, new_secret())
@@ -136,17 +135,16 @@ def follow_workers(turn: Turn) -> None:
         outpost = by_instance.get(item.instance_id)
         if outpost is None or outpost.assignment.attempt != item.attempt:
             continue
-        turn.subject = (outpost.run.dag_id, outpost.run.run_id)
-        match item.news:
-            case r.Claimed():
-                _claimed(turn, outpost, item.news)
-            case r.Reported():
-                _reported(turn, outpost, item.news, item.id)
-            case r.Decline(reason):
-                _declined(turn, outpost, r.DECLINED + reason)
-            case r.End(reason):
-                end(turn, outpost, reason)
-        turn.subject = None
+        with turn.working_on(outpost.subject):
+            match item.news:
+                case r.Claimed():
+                    _claimed(turn, outpost, item.news)
+                case r.Reported():
+                    _reported(turn, outpost, item.news, item.id)
+                case r.Decline(reason):
+                    _declined(turn, outpost, r.DECLINED + reason)
+                case r.End(reason):
+                    end(turn, outpost, reason)
 
 
 def _claimed(turn: Turn, outpost: Outpost, news: r.Claimed) -> None:

@@ -21,6 +21,10 @@ class Outpost:
     beats: int | None = None
     silent_rounds: int = 0
 
+    @property
+    def subject(self) -> tuple[str, str]:
+        return self.run.dag_id, self.run.run_id
+
 
 @dataclass(slots=True)
 class Outposts:

@@ -105,17 +105,14 @@ def _rescue_silent(turn: Turn, *, was_away: bool) -> None:
     is_heard = before not in (None, outposts.pulses)
     outposts.rounds_without_pulse = 0 if is_heard else outposts.rounds_without_pulse + 1
     was_away |= outposts.rounds_without_pulse >= _OUTAGE_ROUNDS
-    timeout_seconds = turn.situation.settings.worker_timeout_seconds
+    limit_seconds = turn.situation.settings.worker_timeout_seconds
     for instance_id, beats in assignments.count_beats(turn.tx).items():
         outpost = outposts.by_instance[instance_id]
         if was_away or beats != outpost.beats:
             outpost.beats, outpost.silent_rounds = beats, 0
         elif is_heard:
             outpost.silent_rounds += 1
-        if outpost.silent_rounds * _ROUND.total_seconds() >= timeout_seconds:
-            turn.subject = (outpost.run.dag_id, outpost.run.run_id)
-            silence = (
-                f"Worker {outpost.assignment.worker} sent no heartbeat for {timeout_seconds} s"
-            )
-            assigning.end(turn, outpost, f"{silence}, so the attempt was lost.")
-            turn.subject = None
+        if outpost.silent_rounds * _ROUND.total_seconds() >= limit_seconds:
+            silence = f"Worker {outpost.assignment.worker} sent no heartbeat for {limit_seconds} s"
+            with turn.working_on(outpost.subject):
+                assigning.end(turn, outpost, f"{silence}, so the attempt was lost.")

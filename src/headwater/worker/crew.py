@@ -1,5 +1,6 @@
 """A worker's attempts and their processes. Only `accept` and the counts are for other threads."""
 
+import collections
 import functools
 import itertools
 import threading
@@ -35,6 +36,7 @@ class Crew:
         self._errands: dict[int, Errand] = {}
         self._threads: dict[int, threading.Thread] = {}
         self._imports = ImportQuestions(site, lambda: [each.token for each in self._all()])
+        self._complaints: collections.deque[str] = collections.deque(maxlen=100)
         self.on_room: Callable[[], None] = lambda: None
         self._recover()
         Heart(site, self._all, self._fence)
@@ -96,6 +98,12 @@ class Crew:
         else:
             executor.fork(errand.ticket, code)
 
+    def complain(self, errand: Errand, reason: str) -> None:
+        """An attempt is offered again every few seconds, so each reason is told once."""
+        if reason not in self._complaints:
+            self._complaints.append(reason)
+            self._site.say("warning", f"{errand.title} is declined. {reason}")
+
     def start(self, errand: Errand, job: RunTask, order: Order) -> None:
         self._site.executor.send(errand.ticket, replace(job, shares_process=order.shares_process))
         if order.time_limit is not None:
@@ -107,10 +115,10 @@ class Crew:
             self._site.executor.expect(errand.ticket, expected)
         self._site.say("info", f"{errand.title} started.")
 
-    def conclude(self, errand: Errand, reply: Callable[[object], None], with_: Verdict) -> None:
-        reply(with_.instance)
+    def conclude(self, errand: Errand, reply: Callable[[object], None], verdict: Verdict) -> None:
+        reply(verdict.instance)
         errand.deadline = time.monotonic() + TIME_FOR_CALLBACKS.total_seconds()
-        state = f"is {with_.instance.state}" if with_.instance else "was cleared or marked"
+        state = f"is {verdict.instance.state}" if verdict.instance else "was cleared or marked"
         self._site.say("info", f"{errand.title} {state}.")
 
     def _all(self) -> list[Errand]:

@@ -36,9 +36,13 @@ class Foreman(Protocol):
 
     def fork(self, errand: "Errand", code: Code, order: r.Order) -> None: ...
 
+    def complain(self, errand: "Errand", reason: str) -> None: ...
+
     def start(self, errand: "Errand", job: RunTask, order: r.Order) -> None: ...
 
-    def conclude(self, errand: "Errand", reply: Callable[[object], None], with_: r.Verdict) -> None:
+    def conclude(
+        self, errand: "Errand", reply: Callable[[object], None], verdict: r.Verdict
+    ) -> None:
         """Answer the process's report."""
 
 
@@ -91,13 +95,13 @@ class Errand:
         site, brief = self._site, self._persist(r.Inspect(), unless_stopping=True)
         self.title, order = brief.title, brief.order
         if problem := mismatch(brief, site.settings.runner.dags_folder, site.name):
-            return self._decline(problem)
+            return self._decline(foreman, problem)
         site.chores.add(foreman.fork, self, Code(order.file, brief.source), order)
         news = self.inbox.get()
         if site.stopping.is_set():
             raise _CalledOffError
         if isinstance(news, NotForked):
-            return self._give_up(news, order)
+            return self._give_up(foreman, news, order)
         assert isinstance(news, Forked)
         token = new_secret()
         self.papers.keep_stake(Stake(token, self.title, news.process))
@@ -110,18 +114,20 @@ class Errand:
         self.token, self.beat_seconds = token, order.beat_seconds
         return job
 
-    def _give_up(self, news: NotForked, order: r.Order) -> bool:
+    def _give_up(self, foreman: Foreman, news: NotForked, order: r.Order) -> bool:
         name = self._site.name
         if not news.file_broken:
-            return self._decline(f"Worker {name} cannot run it. {news.reason}")
+            return self._decline(foreman, f"Worker {name} cannot run it. {news.reason}")
         if not order.pinned:
-            return self._decline(f"Its DAG file does not load on worker {name}. {news.reason}")
+            return self._decline(
+                foreman, f"Its DAG file does not load on worker {name}. {news.reason}"
+            )
         self._claim(new_secret(), order)
         self._end(f"The text that this run began with does not load on {name}: {news.reason}")
         return False
 
-    def _decline(self, reason: str) -> bool:
-        self._site.say("warning", f"{self.title} is declined. {reason}")
+    def _decline(self, foreman: Foreman, reason: str) -> bool:
+        self._site.chores.add(foreman.complain, self, reason)
         self._persist(r.Decline(reason), unless_stopping=True)
         return False
 
