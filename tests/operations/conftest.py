@@ -3,6 +3,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from headwater.operations.verify import verify_promises
 from headwater.store.copying import copy_tables
 from tests.support.history import History
 from tests.support.lived import KEY, Lived, opened
@@ -11,10 +12,19 @@ from tests.support.stocked import isolate
 
 @pytest.fixture
 def history(monkeypatch, tmp_path):
-    """Call it with DAGs."""
+    """Call it with DAGs. Whatever the test does, the store must pass its audit afterwards."""
     isolate(monkeypatch, tmp_path)
+    played = []
     with ExitStack() as stack:
-        yield lambda *dags: stack.enter_context(closing(History(dags)))
+
+        def begin(*dags):
+            played.append(stack.enter_context(closing(History(dags))))
+            return played[-1]
+
+        yield begin
+        for each in played:
+            with each.database.read() as tx:
+                assert verify_promises(tx).breaches == ()
 
 
 @pytest.fixture
