@@ -37,12 +37,17 @@ def sections(results: Results) -> dict[str, str]:
             ["figure", *(TITLES[each] for each in AIRFLOWS), "lead on SQLite", "on PostgreSQL"],
             list(_against_airflow(rows, results.results)),
         ),
-        "targets": _targets(results.results),
+        "targets": _targets(_at_usual_size(results.results)),
         "failures": _table(
             ["failed", "on", "because"],
             [[f.workload, f.system, f.message.strip().split("\n")[-1]] for f in results.failures],
         ),
     }
+
+
+def _at_usual_size(results: Sequence[Result]) -> Sequence[Result]:
+    """The targets are set for it. A trial at another size alone is still held to them."""
+    return [each for each in results if each.scale == 1] or results
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -108,7 +113,7 @@ def show(results: Results, chart_file: Path | None) -> None:
     for name, text in sections(results).items():
         if text:
             print(f"\n## {name.capitalize()}\n\n{text}", end="")
-    if chart_file and (svg := chart.draw(results.results)):
+    if chart_file and (svg := chart.draw(_at_usual_size(results.results))):
         chart_file.write_text(svg)
         print(f"\nThe chart is in {chart_file}.")
 

@@ -74,6 +74,8 @@ def server_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
         server_header=False,
         lifespan="off",
         ws="none",
+        # httptools, which uvicorn would take if it were installed, has no limit on headers.
+        http="h11",
         timeout_graceful_shutdown=_GRACE_SECONDS,
         proxy_headers=bool(settings.trusted_proxies),
         forwarded_allow_ips=list(settings.trusted_proxies),
