@@ -30,7 +30,7 @@ def relay(tmp_path_factory):
         dag = DagDefinition("d", "d.py", (TaskDefinition("t"),))
         with closing(Relay(database, home, dag)) as made, serving(database, made.settings) as http:
             made.hire("default", concurrency=16)
-            made.http, made.url = http, str(http.base_url)
+            made.http, made.url = http, str(http.base_url).rstrip("/")
             yield made
 
 

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import logging
 import re
+import ssl
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -58,9 +59,21 @@ def celery_app(url: str) -> Any:
 
 def _pin_broker(app: Any, url: str) -> None:
     """`CELERY_*` variables would win over the setting. They are left for tasks' own use."""
-    app.connection_for_read = functools.partial(app.connection_for_read, url)
-    app.connection_for_write = functools.partial(app.connection_for_write, url)
+    url, tls = _verified(url)
+    app.connection_for_read = functools.partial(app.connection_for_read, url, ssl=tls)
+    app.connection_for_write = functools.partial(app.connection_for_write, url, ssl=tls)
     app.backend_cls = "disabled"
+
+
+def _verified(url: str) -> tuple[str, dict[str, object] | None]:
+    """Left to itself, Kombu takes any certificate from Redis, and one of any name from RabbitMQ."""
+    parts = urlsplit(url)
+    if parts.scheme == "amqps":
+        return url, {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": parts.hostname}
+    if parts.scheme == "rediss" and "ssl_cert_reqs" not in parts.query:
+        checks = "ssl_cert_reqs=required&ssl_check_hostname=true"
+        return parts._replace(query=f"{checks}&{parts.query}".rstrip("&")).geturl(), None
+    return url, None
 
 
 def _transport_options(url: str) -> dict[str, object]:

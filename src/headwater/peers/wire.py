@@ -1,6 +1,7 @@
 """Requests to another server, and its failures in plain words that hold no secret."""
 
 import base64
+import ipaddress
 import ssl
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,7 +11,6 @@ import msgspec
 
 from headwater.model.base import Record, decode
 from headwater.model.errors import HeadwaterError
-from headwater.project.addresses import is_loopback
 
 _TIMEOUT = httpx.Timeout(60, connect=10)
 _MAX_DETAIL_CHARS = 500
@@ -54,7 +54,7 @@ class Wire:
             base_url=url,
             timeout=_TIMEOUT,
             verify=ssl.create_default_context(),
-            trust_env=not is_loopback(urlsplit(url).hostname or ""),
+            trust_env=not _is_loopback(urlsplit(url).hostname or ""),
         )
         self.present(login)
 
@@ -121,3 +121,11 @@ class Wire:
         for secret in filter(None, self._secrets):
             text = text.replace(secret, "***")
         return " ".join(text.split())[:_MAX_DETAIL_CHARS]
+
+
+def _is_loopback(host: str) -> bool:
+    """A proxy from the environment would take it to mean itself."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,7 +1,5 @@
 """Where the server listens, as a URL."""
 
-import ipaddress
-
 from headwater.model.settings import Settings
 
 _ON_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -19,11 +17,3 @@ def public_url(settings: Settings, listening: str) -> str:
     airflows = {config.get(section, {}).get("base_url", "") for section in ("webserver", "api")}
     is_borrowed = base_url in {each.strip().rstrip("/") for each in airflows}
     return listening if is_borrowed or base_url.endswith(":0") else base_url
-
-
-def is_loopback(host: str) -> bool:
-    """A proxy from the environment would take it to mean itself."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

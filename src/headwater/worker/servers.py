@@ -1,23 +1,21 @@
 """A worker's way to the servers. It keeps to one until that fails, and then takes the next."""
 
-import ssl
+import json
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
+from http.client import HTTPException
 from typing import Any, TypeVar, cast
-from urllib.parse import urlsplit
 
-import httpx
 import msgspec
 
 from headwater.model.base import decode, encode
 from headwater.model.errors import InvalidError, UnavailableError
 from headwater.model.queries import Query, answer_type
 from headwater.model.remote import WORKER_PATH, GoneError
-from headwater.project.addresses import is_loopback
+from headwater.worker.connections import Connections, Response
 
 A = TypeVar("A")
 
-_CONNECT_SECONDS = 3.0
 _REFUSALS = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
@@ -27,17 +25,7 @@ class Servers:
     def __init__(self, urls: Sequence[str], on_trouble: Callable[[str | None], None]) -> None:
         """`on_trouble` is told when no server answers, and told None when one does again."""
         self._on_trouble = on_trouble
-        trusted = ssl.create_default_context()
-        self._clients = [
-            httpx.Client(
-                base_url=url,
-                verify=trusted,
-                trust_env=not is_loopback(urlsplit(url).hostname or ""),
-                # Shorter than the server's, which would close a connection as it is reused.
-                limits=httpx.Limits(max_keepalive_connections=32, keepalive_expiry=3),
-            )
-            for url in urls
-        ]
+        self._servers = [Connections(url) for url in urls]
         self._preferred = 0
         self.trouble: str | None = None
 
@@ -45,15 +33,15 @@ class Servers:
         """Raises `GoneError`, `InvalidError` for a call that can never work, or else
         `UnavailableError` once each server has been tried."""
         body, first, problems = encode(call), self._preferred, []
-        for step in range(len(self._clients)):
-            index = (first + step) % len(self._clients)
-            client = self._clients[index]
+        for step in range(len(self._servers)):
+            index = (first + step) % len(self._servers)
+            server = self._servers[index]
             try:
-                response = _post(client, token, body, timeout_seconds)
+                response = _post(server, token, body, timeout_seconds)
                 answer = _read(response, answer_type(type(call)))
             except UnavailableError as error:
-                problems.append(f"{str(client.base_url).rstrip('/')} {error}")
-                self._preferred = (index + 1) % len(self._clients)
+                problems.append(f"{server.url} {error}")
+                self._preferred = (index + 1) % len(self._servers)
             else:
                 self._note(None)
                 return cast(A, answer)
@@ -67,20 +55,19 @@ class Servers:
             self._on_trouble(trouble)
 
 
-def _post(client: httpx.Client, token: str, body: bytes, timeout_seconds: float) -> httpx.Response:
-    headers = {"authorization": f"Bearer {token or '-'}", "content-type": "application/json"}
-    timeout = httpx.Timeout(timeout_seconds, connect=min(timeout_seconds, _CONNECT_SECONDS))
+def _post(server: Connections, token: str, body: bytes, timeout_seconds: float) -> Response:
     try:
-        return client.post(WORKER_PATH, content=body, headers=headers, timeout=timeout)
-    except httpx.HTTPError as error:
-        raise UnavailableError(f"cannot be reached ({error or type(error).__name__})") from None
+        return server.post(WORKER_PATH, token, body, timeout_seconds)
+    except (OSError, ValueError, HTTPException) as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise UnavailableError(f"cannot be reached ({cause})") from None
 
 
-def _read(response: httpx.Response, kind: Any) -> object:
-    status = response.status_code
+def _read(response: Response, kind: Any) -> object:
+    status = response.status
     if status == HTTPStatus.OK:
         try:
-            return decode(response.content, kind)
+            return decode(response.body, kind)
         except (msgspec.DecodeError, ValueError):
             raise UnavailableError("does not answer as this version of Headwater does") from None
     detail = _detail(response)
@@ -92,10 +79,10 @@ def _read(response: httpx.Response, kind: Any) -> object:
     raise UnavailableError(f"answered with status {status}" + (f" ({detail})" if detail else ""))
 
 
-def _detail(response: httpx.Response) -> str:
-    if response.headers.get("content-type") != "application/problem+json":
+def _detail(response: Response) -> str:
+    if response.content_type != "application/problem+json":
         return ""
     try:
-        return str(response.json()["detail"])[:500]
+        return str(json.loads(response.body)["detail"])[:500]
     except (ValueError, KeyError, TypeError):
         return ""
