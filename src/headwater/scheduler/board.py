@@ -16,6 +16,7 @@ from headwater.model.runs import Dag, Pool, Run, TaskInstance
 from headwater.model.states import FINISHED, TaskState
 from headwater.model.waits import DagWait, Wait
 from headwater.rules.gathering import Group
+from headwater.rules.hold_ups import Flow
 from headwater.rules.shapes import Shape
 from headwater.scheduler.outposts import Outposts
 from headwater.scheduler.ready import ReadyTasks
@@ -63,6 +64,8 @@ class Board:
     reads_extras: bool = False
     has_check_functions: bool = False
     freshness: dict[str, Freshness] = field(default_factory=dict)
+    flow: Flow | None = None
+    """Made when an asset is late or back, and kept until a file loads or an alias is used."""
 
     runs: dict[int, ActiveRun] = field(default_factory=dict)
     """Those that are running."""

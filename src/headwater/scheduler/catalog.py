@@ -47,6 +47,7 @@ def apply_load(turn: Turn, file: str, load: FileLoad | None) -> None:
     """Take in a file's latest import, or with None its removal."""
     before = _note_load(turn.situation, file, load)
     turn.undoings.append(partial(_note_load, turn.situation, file, before))
+    turn.board.flow = None
     defined = {definition.dag_id: definition for definition in load.dags} if load else {}
     files = {file}
     for dag_id in sorted(turn.board.dags_by_file[file] | defined.keys()):

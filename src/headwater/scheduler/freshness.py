@@ -110,7 +110,7 @@ def _announce(turn: Turn) -> None:
     """In the transaction that changed the state, so that each change alerts exactly once."""
     changes, turn.board.freshness_changes = turn.board.freshness_changes, []
     with turn.working_on(duties.of_freshness(changes[0].uri)):
-        flow = _flow(turn)
+        flow = turn.board.flow = turn.board.flow or _flow(turn)
     for bare in changes:
         with turn.working_on(duties.of_freshness(bare.uri)):
             change = replace(bare, held_up=flow.held_up_by(bare.uri))

@@ -177,6 +177,8 @@ class Turn:
     def publish(self, recorded: Sequence[EventRecorded]) -> None:
         for each in recorded:
             self.happenings.append(each)
+            if each.event.aliases:
+                self.board.flow = None
             if each.event.asset.uri in self.board.freshness:
                 self.board.heard_events.append(each.event)
             for dag_id in each.delivered_to:
