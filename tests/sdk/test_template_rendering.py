@@ -147,3 +147,22 @@ def test_a_notifier_called_twice_renders_afresh():
 
 def test_an_object_storage_path_is_rendered():
     assert rendered(ObjectStoragePath("memory://shop/{{ n }}.csv")).name == "3.csv"
+
+
+@pytest.mark.parametrize(
+    "value", ["plain", "12", "ends\n", "a\r\nb", "<< 1 >>", ["a", "", 1, None], ("7",), {"k": 0.5}]
+)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"render_template_as_native_obj": True},
+        {"jinja_environment_kwargs": {"variable_start_string": "<<", "variable_end_string": ">>"}},
+    ],
+)
+def test_a_plain_field_comes_out_as_it_would_through_an_environment(value, options):
+    holder, dag = Templater(), SimpleNamespace(**options)
+    holder.template_fields, holder.field = ("field",), value
+    holder.render_template_fields({"dag": dag})
+    assert holder.field == holder.render_template(value, {}, environment(dag))
+    assert holder.field is not value or not isinstance(value, list | dict)

@@ -16,7 +16,7 @@ _LINGER_SECONDS = 5.0
 """How long a file keeps its spares after it was last used or expected."""
 _LULL_SECONDS = 0.03
 """No job has begun or ended for this long, so forking will not take a core from one that starts."""
-_STEP_SECONDS = 0.01
+_STEP_SECONDS = 0.006
 _REVIEW_SECONDS = 1.0
 _EXPECTATION_SECONDS = 600.0
 """After a job this long, an import on the way to the next is no delay worth repeating it for."""

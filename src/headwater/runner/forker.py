@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from headwater.model.forking import Ended, Fork, Started
+from headwater.runner.isolation import raw_signal
 from headwater.runner.wire import adopt_socket, read_message, write_message
 from headwater.system.sessions import (
     describe_exit,
@@ -99,7 +100,7 @@ class Forker:
     def _become_child(self, request: Fork, descriptor: int) -> None:
         start_session()
         signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        raw_signal.signal(signal.SIGCHLD, raw_signal.SIG_DFL)
         os.close(self._wake_read)
         os.close(self._wake_write)
         self._control.close()

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 
+from headwater.runner.isolation import raw_signal
 from headwater.sdk.exceptions import AirflowTaskTerminated, AirflowTaskTimeout
 
 _SIGNALS = (signal.SIGTERM, signal.SIGALRM)
@@ -44,12 +45,12 @@ def spare_forked_workers() -> None:
 
 @contextlib.contextmanager
 def _raising_on(number: signal.Signals, interrupt: Callable[[], None]) -> Iterator[None]:
-    signal.signal(number, _Handler(interrupt))
+    raw_signal.signal(number, _Handler(interrupt))
     try:
         yield
     finally:
         # Not the default, which would end the process before it has reported.
-        signal.signal(number, _CARRY_ON)
+        raw_signal.signal(number, _CARRY_ON)
 
 
 def terminable(on_kill: Callable[[], None]) -> contextlib.AbstractContextManager[None]:

@@ -13,7 +13,7 @@ _PYTHON_HANDLERS: dict[int, Any] = {
 }
 _CATCHABLE = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
 # What `signal` and `os.environ` wrap. Converting each entry takes longer than a short task does.
-_raw_signal: Any = sys.modules["_signal"]
+raw_signal: Any = sys.modules["_signal"]
 _RAW_ENVIRONMENT: dict[bytes, bytes] = vars(os.environ)["_data"]
 
 
@@ -40,7 +40,7 @@ class ProcessState:
     def __init__(self) -> None:
         root = logging.getLogger()
         self._environment = dict(_RAW_ENVIRONMENT)
-        self._signals = list(map(_raw_signal.getsignal, _CATCHABLE))
+        self._signals = list(map(raw_signal.getsignal, _CATCHABLE))
         self._folder = _working_folder()
         self._streams = sys.stdout, sys.stderr
         self._handlers, self._level = list(root.handlers), root.level
@@ -59,10 +59,10 @@ class ProcessState:
 
     def _restore_signals(self) -> None:
         _stop_signals()
-        handlers = map(_raw_signal.getsignal, _CATCHABLE)
+        handlers = map(raw_signal.getsignal, _CATCHABLE)
         for number, then, now in zip(_CATCHABLE, self._signals, handlers, strict=True):
             if then is not now and then is not None:
-                _raw_signal.signal(number, then)
+                raw_signal.signal(number, then)
 
     def _restore_environment(self) -> None:
         for name in {name for name, _ in _RAW_ENVIRONMENT.items() ^ self._environment.items()}:

@@ -78,8 +78,9 @@ def _made_up_dag() -> DAG:
     dag = DAG(_NAME, schedule=None)
     task = PythonOperator(
         task_id=_NAME,
-        python_callable=lambda name, number, ti=None: [number],
+        python_callable=lambda name, number, rows: rows,
         op_args=[_NAME, 1],
+        op_kwargs={"rows": [_NAME]},
         show_return_value_in_logs=False,
         dag=dag,
     )

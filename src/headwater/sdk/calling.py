@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping, MutableMapping
 from datetime import datetime
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any, Self
 
 from headwater.sdk.context import (
@@ -25,6 +25,8 @@ def determine_kwargs(
     func: Callable[..., Any], args: Collection[Any], kwargs: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The entries of `kwargs` that `func` takes beside `args`: all of them if it has `**`."""
+    if _is_satisfied(func, len(args)):
+        return {}
     try:
         parameters = inspect.signature(func).parameters.values()
     except ValueError:
@@ -49,6 +51,15 @@ def determine_kwargs(
         elif parameter.default is parameter.empty and (why := explain_missing_date(kwargs, name)):
             raise NoLogicalDateError(why)
     return chosen
+
+
+def _is_satisfied(func: Callable[..., Any], count: int) -> bool:
+    """Whether it is a bare function that so many arguments fill. A signature is slow to make."""
+    if type(func) is not FunctionType or func.__dict__:
+        return False
+    code = func.__code__
+    takes_names = code.co_kwonlyargcount or code.co_flags & inspect.CO_VARKEYWORDS
+    return not takes_names and code.co_argcount <= count
 
 
 def _keeps_default(parameter: inspect.Parameter, kwargs: Mapping[str, Any]) -> bool:
@@ -100,6 +111,8 @@ def offered(context: MutableMapping[str, Any], op_kwargs: Mapping[str, Any]) -> 
 
 
 def is_async_callable(func: Any) -> bool:
+    if type(func) is FunctionType and not func.__dict__:
+        return bool(func.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR))
     while isinstance(func, functools.partial):
         func = func.func
     body = func if inspect.isroutine(func) else type(func).__call__

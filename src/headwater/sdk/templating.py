@@ -134,6 +134,18 @@ def _is_empty(value: Any) -> bool:
     return value is None or (type(value) in (str, list, tuple, dict, set) and not value)
 
 
+def _is_plain(value: Any) -> bool:
+    """Whether it is a number, a line with no brace, or a flat container of such."""
+    kind = type(value)
+    for item in value.values() if kind is dict else value if kind in (list, tuple) else [value]:
+        if type(item) is str:
+            if "{" in item or "\n" in item or "\r" in item:
+                return False
+        elif item is not None and type(item) not in (bool, int, float):
+            return False
+    return True
+
+
 class Templater:
     """Renders the attributes named in `template_fields`, in place."""
 
@@ -200,6 +212,10 @@ class Templater:
             value = getattr(parent, field)
             if _is_empty(value):
                 continue
+            if jinja_env is None and _is_plain(value) and self._renders_as_usual(context):
+                # Making an environment would take longer than many a task does.
+                setattr(parent, field, value.copy() if type(value) in (list, dict) else value)
+                continue
             jinja_env = jinja_env or self.get_template_env(dag=context.get("dag"))
             try:
                 if callable(value) and id(value) not in seen_oids:
@@ -210,6 +226,17 @@ class Templater:
                 error.add_note(f"While rendering the field '{field}' of {type(parent).__name__}.")
                 raise
             setattr(parent, field, rendered)
+
+    def _renders_as_usual(self, context: Mapping[str, Any]) -> bool:
+        dag = context.get("dag") or self._template_dag()
+        return (
+            getattr(self.render_template, "__func__", None) is Templater.render_template
+            and getattr(self.get_template_env, "__func__", None) is Templater.get_template_env
+            and not self.template_ext
+            and not getattr(self, "render_template_as_native_obj", None)
+            and not getattr(dag, "render_template_as_native_obj", None)
+            and not getattr(dag, "jinja_environment_kwargs", None)
+        )
 
     def render_template(
         self,
