@@ -51,7 +51,7 @@ class TokenConsumer:
         return self._thread.is_alive()
 
     def stop(self) -> None:
-        state.should_stop = 0
+        state.should_stop = 0  # type: ignore[assignment]
         self._bell.ring()
 
     def _consumer_class(self) -> type:
