@@ -13,7 +13,8 @@ from headwater.worker.site import Site
 _TOKENS_PER_BEAT = 200
 """They fit in a body that a server reads before it knows the sender."""
 _TICK_SECONDS = 0.5
-_MIN_TIMEOUT_SECONDS = 1.0
+_IDLE_TIMEOUT_SECONDS = 2.0
+"""A first real heartbeat may be waiting behind it."""
 
 
 class Heart:
@@ -39,7 +40,7 @@ class Heart:
 
     def _beat(self, errands: list[Errand], pause_seconds: float) -> None:
         beat = Beat(tuple(each.token for each in errands))
-        timeout_seconds = max(2 * pause_seconds, _MIN_TIMEOUT_SECONDS)
+        timeout_seconds = 2 * pause_seconds if errands else _IDLE_TIMEOUT_SECONDS
         with contextlib.suppress(HeadwaterError):
             answers = self._site.servers.call("", beat, timeout_seconds)
             for errand, may_go_on in zip(errands, answers, strict=False):
