@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Headwater starts many interpreters, and each would compile the whole package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint bench compat fuzz chaos soak
+.PHONY: help demo test lint bench compat fuzz simulate chaos soak
 
 help:
 	@echo "make demo     install into .venv, and play the example through the scheduler"
@@ -13,6 +13,7 @@ help:
 	@echo "make bench    run the benchmarks   (ARGS=line chooses one)"
 	@echo "make compat   compare with real Airflow on its example DAGs, and try the providers"
 	@echo "make fuzz     feed the parsers damaged input, guided by coverage"
+	@echo "make simulate 20,000 seeds of faults, on a virtual clock  (ARGS='--replay 7' shows one)"
 	@echo "make chaos    10,000 events under 200 faults, on real processes  (ARGS='--on sqlite')"
 	@echo "make soak     100,000 tasks, with memory, descriptors and the WAL watched"
 
@@ -37,6 +38,9 @@ compat: .venv/.installed-dev
 fuzz: .venv/.installed-dev
 	$(BIN)/python -m pip install --quiet atheris
 	$(BIN)/python -m tools.fuzz $(ARGS)
+
+simulate: .venv/.installed
+	@$(BIN)/python -m tools.seeded_faults --seeds 20000 $(ARGS)
 
 chaos: .venv/.installed-dev
 	@$(BIN)/python -m tools.chaos $(ARGS)

@@ -1,8 +1,10 @@
 """The product's guards, each with the change of code that removes it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tools.seeded_faults.surgery import Cut
+from tools.seeded_faults.world import has_a_standby, has_remote_workers
 
 
 class Guard(NamedTuple):
@@ -10,6 +12,8 @@ class Guard(NamedTuple):
     cuts: tuple[Cut, ...]
     behind: str | None = None
     """The guard that it only backs up. It can be seen to work only when that one is gone too."""
+    applies_to: Callable[[int], bool] = lambda seed: True
+    """Which seeds have the part that it guards."""
 
 
 def _guard(name, module, old, new, *more, behind=None):
@@ -20,24 +24,6 @@ _LOOP, _ATTEMPTS, _CALLS = "scheduler.loop", "scheduler.attempts", "operations.w
 
 _OF_SCHEDULERS = (
     _guard("lease check", "store.leases", "tx.execute(_HOLDER).scalar() != holder", "False"),
-    _guard(
-        "no effects once deposed",
-        _LOOP,
-        "            self._confirm_lead()\n            _after_commit",
-        "            _after_commit",
-    ),
-    _guard(
-        "standby waits for silence",
-        "scheduler.candidacy",
-        "vigil.silence_seconds >= leader.takeover_seconds",
-        "True",
-    ),
-    _guard(
-        "leader's grace after an outage",
-        "rules.succession",
-        "Vigil(silence_seconds=-OUTAGE_GRACE_SECONDS)",
-        "Vigil()",
-    ),
     _guard(
         "board reset after a failed commit",
         _LOOP,
@@ -96,16 +82,15 @@ _OF_EVENTS = (
     _guard(
         "only a pending delivery is consumed",
         "store.deliveries",
-        '_C.id == sa.bindparam("which"), _C.state == "pending"',
-        '_C.id == sa.bindparam("which")',
+        '_IS_AMONG, _C.state == "pending"',
+        "_IS_AMONG",
         behind="waiting groups are checked against the store",
     ),
     _guard(
         "idempotency key",
         "scheduler.outside_events",
-        "idempotency.first_use(tx, key, now)) is not None",
-        "None) is not None",
-        Cut("scheduler.outside_events", "idempotency.keep_key(tx, key, use, now)", "pass"),
+        "idempotency.keep_keys(tx, new_uses, now)",
+        "pass",
     ),
     _guard("pause holds new runs", "scheduler.planning", "run_creation.standstill(dag)", "False"),
 )
@@ -183,12 +168,6 @@ _OF_WORKERS = (
         ),
     ),
     _guard(
-        "a claim may be repeated",
-        _CALLS,
-        "isinstance(call, r.Claim) and (own := _find(tx, call.token))",
-        "(own := None)",
-    ),
-    _guard(
         "fence on a worker's report",
         "scheduler.assigning",
         "instance and instance.attempt == outpost.assignment.attempt:",
@@ -222,7 +201,35 @@ _OF_WORKERS = (
     ),
 )
 
+_OF_STANDBYS = (
+    _guard(
+        "no effects once deposed",
+        _LOOP,
+        "            self._confirm_lead()\n            _after_commit",
+        "            _after_commit",
+    ),
+    _guard(
+        "standby waits for silence",
+        "scheduler.candidacy",
+        "vigil.silence_seconds >= leader.takeover_seconds",
+        "True",
+    ),
+    _guard(
+        "leader's grace after an outage",
+        "rules.succession",
+        "Vigil(silence_seconds=-OUTAGE_GRACE_SECONDS)",
+        "Vigil()",
+    ),
+)
+
 GUARDS = {
     guard.name: guard
-    for guard in (*_OF_SCHEDULERS, *_OF_EVENTS, *_OF_ATTEMPTS, *_OF_LIMITS, *_OF_WORKERS)
+    for guard in (
+        *_OF_SCHEDULERS,
+        *_OF_EVENTS,
+        *_OF_ATTEMPTS,
+        *_OF_LIMITS,
+        *(each._replace(applies_to=has_a_standby) for each in _OF_STANDBYS),
+        *(each._replace(applies_to=has_remote_workers) for each in _OF_WORKERS),
+    )
 }

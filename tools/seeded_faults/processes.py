@@ -139,6 +139,12 @@ class Executor:
             else:
                 process.later(_ORPHAN_SECONDS, process.exit, "finds its scheduler gone")
 
+    def check_for_orphans(self):
+        for each in self.world.processes.values():
+            local = isinstance(each, Process) and each.host == self.owner.host
+            if local and each.task and not each.reported and not each.executor.owner.alive:
+                raise Violation("no orphans", f"{each} goes on, though {self.owner} has started")
+
     def wait(self, timeout_seconds, also=()):
         if not self.woken:
             raise Asleep(0 if self.notices else timeout_seconds)

@@ -54,7 +54,7 @@ def alias_of(uri):
 class Project:
     """The files as they are on disk, and every edition that each DAG has had."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, dag_count):
         self._rng = rng
         self.editions = {}
         """By the description, which is how the ledger knows a stored version."""
@@ -62,7 +62,7 @@ class Project:
         self.broken, self.removed = set(), set()
         self.has_partitions = self._maybe(0.25)
         self.assets = {uri: self._asset(uri) for uri in OUTSIDE}
-        for number in range(rng.choice((2, 2, 3, 3, 4))):
+        for number in range(dag_count):
             self.assets[f"out{number}"] = self._asset(f"out{number}")
             self._keep(self._dag(number, f"f{rng.randrange(2)}.py"))
         self.files = sorted({dag.file for dag in self.dags.values()})
@@ -148,8 +148,8 @@ class Project:
             pool=POOL if self._maybe(0.3) else d.DEFAULT_POOL,
             pool_slots=self._rng.choice((1, 1, 2)),
             priority=self._rng.choice((1, 1, 5)),
-            max_active_per_dag=self._sometimes(0.1, 1),
-            max_active_per_run=self._sometimes(0.1, 1),
+            max_active_per_dag=self._sometimes(0.2, 1),
+            max_active_per_run=self._sometimes(0.4, 1),
             reports_failure=self._maybe(0.1),
         )
 

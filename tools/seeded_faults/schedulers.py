@@ -106,6 +106,7 @@ class Life:
             broker=self.world.broker,
             **more,
         )
+        self.executor.check_for_orphans()
         self._roused = False
         self.rouse()
 

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import importlib
 import inspect
 from pathlib import Path
@@ -31,11 +32,17 @@ def applied(cuts):
                 raise MovedError(f"{cut.old!r} stands {count} times in {cut.module}, not once.")
             line = source[: source.index(cut.old)].count("\n") + 1
             sources[module] = source.replace(cut.old, cut.new)
-            _swap(undo, module, ast.parse(sources[module]), line)
+            _swap(undo, module, *_compiled(sources[module], module.__file__), line)
         yield
 
 
-def _swap(undo, module, tree, line):
+@functools.cache
+def _compiled(source, path):
+    tree = ast.parse(source)
+    return tree, compile(tree, path, "exec")
+
+
+def _swap(undo, module, tree, code, line):
     owner, node = module, _statement_at(tree, line)
     if isinstance(node, ast.ClassDef):
         owner, node = getattr(module, node.name), _statement_at(node, line)
@@ -43,7 +50,7 @@ def _swap(undo, module, tree, line):
         # The function itself is changed, as other modules have imported it by name.
         found = inspect.getattr_static(owner, node.name)
         target, name = inspect.unwrap(getattr(found, "fget", found)), "__code__"
-        value = _code_of(compile(tree, module.__file__, "exec"), target.__qualname__)
+        value = _code_of(code, target.__qualname__)
     elif isinstance(node, ast.Assign) and owner is module:
         target, name = module, node.targets[0].id
         value = eval(compile(ast.Expression(node.value), module.__file__, "eval"), vars(module))

@@ -59,7 +59,7 @@ def check_move(ledger, commit, old, new):
         return
     was, name = old and old.state, ledger.name(new)
     if old and (new.attempt < old.attempt or new.try_number < old.try_number):
-        raise Violation("fenced", f"{name} was put back from {old} to {new}")
+        raise Violation("fenced", f"{name} was put back to attempt {new.attempt}")
     overruled = was == "upstream_failed" and _cut_short(new)
     if was in FINISHED and new.state not in (was, "removed") and not overruled:
         raise Violation("fenced", f"{name} had ended {was}, and the scheduler made it {new.state}")

@@ -3,6 +3,7 @@
 
 def upheavals_of(world):
     common = (kill, restart, freeze, take_store_away, jump, ring)
+    common += (freeze, take_store_away) if world.has_standby else ()
     return (
         (*common, *[kill_worker, freeze_worker, take_server_away, restart_broker] * 2)
         if world.broker
@@ -63,6 +64,8 @@ def kill_worker(world):
     if worker := _busiest_worker(world):
         world.workers.remove(worker)
         worker.die()
+        if world.time.chance(0.4):
+            world.time.after(world.time.rng.uniform(4, 6), world.server.go_away)
         world.time.after(world.time.rng.uniform(0.5, 5), world.start_worker)
 
 

@@ -74,6 +74,8 @@ def _run_task(world, process, job):
         request = TriggerRun(time.rng.choice(later), f"by_task_{next(world.labels)}")
         process.ask(request, lambda _: None)
     seconds = time.rng.choice((0.01, 0.3, 1, 2.5)) * time.rng.uniform(0.5, 1)
+    if not task.execution_timeout and time.chance(0.3 if world.broker else 0.1):
+        seconds = 9
     process.later(seconds, lambda: process.report(_report(world, job, task)))
 
 
@@ -81,6 +83,8 @@ def _report(world, job, task):
     time = world.time
     [outcome] = time.rng.choices(_OUTCOMES, _WEIGHTS)
     soon = time.now + timedelta(seconds=time.rng.uniform(0, 3))
+    if job.deferral and job.deferral.payload and time.chance(0.5):
+        return TaskReport(Outcome.DEFERRED, deferral=Deferral(job.deferral.wait))
     if outcome is Outcome.RESCHEDULED:
         return TaskReport(outcome, wake_at=soon, deferral=Deferral())
     if outcome is Outcome.DEFERRED:

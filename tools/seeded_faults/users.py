@@ -33,6 +33,7 @@ class Users:
             self.trigger,
             self.pause,
             self.clear,
+            self.clear,
             self.mark,
             self.replay,
             self.backfill,

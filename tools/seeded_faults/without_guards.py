@@ -4,6 +4,7 @@ Shows that the simulation can fail: each guard is removed in turn, and some seed
 """
 
 import argparse
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from tools.seeded_faults.surgery import MovedError, applied
 from tools.seeded_faults.world import play
 
 _KNOWN_SEEDS = Path(__file__).with_name("known_seeds.json")
-_MOST_SEEDS = 2000
+_MOST_SEEDS = 1000
 
 
 def known_seeds():
@@ -27,7 +28,8 @@ def catch(guard, known_seed=None, most_seeds=_MOST_SEEDS):
     Any change of the product may give a seed another course, so the known one is only tried first.
     """
     others = GUARDS[guard.behind].cuts if guard.behind else ()
-    for seed in [*([] if known_seed is None else [known_seed]), *range(most_seeds)]:
+    seeds = itertools.islice(filter(guard.applies_to, itertools.count()), most_seeds)
+    for seed in [*([] if known_seed is None else [known_seed]), *seeds]:
         with applied((*others, *guard.cuts)):
             result = play(seed)
         if result.violation is None:

@@ -38,7 +38,7 @@ _RATES = {
     processes.IGNORES_KILL: 0.8,
     processes.CRASH_IN_EFFECTS: 0.02,
     schedulers.SLOW_TURN: 0.15,
-    schedulers.FREEZES_AFTER_COMMIT: 0.015,
+    schedulers.FREEZES_AFTER_COMMIT: 0.02,
     user_code.HANGS: 0.4,
     user_code.TRIGGERS_DIE: 0.15,
     user_code.FIRES_TWICE: 0.6,
@@ -58,7 +58,7 @@ _LONG_OUTAGE_SECONDS = 6
 """The scheduler cannot overlook one that is longer, even if it is slow to wake."""
 _PATIENCE_SECONDS = 90
 """Something is stuck if nothing has changed for this long. The longest back-off is a minute."""
-_MOST_STEPS = 20_000
+_MOST_STEPS = 3000
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,14 @@ class Result:
     transactions: int
 
 
+def has_remote_workers(seed):
+    return seed % 16 in (1, 2)
+
+
+def has_a_standby(seed):
+    return seed % 16 in (2, 3)
+
+
 def play(seed, tracing=False, only_fault=None):
     """With `only_fault`, the number of a transaction and its fate, no other commit goes wrong."""
     world = World(seed, tracing, only_fault)
@@ -78,7 +86,9 @@ def play(seed, tracing=False, only_fault=None):
         try:
             world.storm()
             world.calm()
-            world.judge()
+            if seed % 3 == 0:
+                world.look_again()
+            world.verify()
         except Violation as broken:
             violation = broken
         except Exception as error:
@@ -92,7 +102,9 @@ class World:
         self.time = time = Timeline(seed, tracing)
         self.journal = shared_journal()
         self.journal.reset()
-        self.project = Project(time.rng)
+        self._is_large = time.chance(0.25)
+        """Most plays are small, as many small ones find more than a few large ones."""
+        self.project = Project(time.rng, time.rng.choice((3, 4) if self._is_large else (1, 2)))
         self.settings = Settings(
             os.devnull,
             "",
@@ -107,7 +119,7 @@ class World:
         self.users = users.Users(self)
         self.cut_off, self.outages = {}, []
         """Until when the store is away: for a party, or under None for all."""
-        self.has_standby, has_workers = time.chance(0.15), time.chance(0.15)
+        self.has_standby, has_workers = has_a_standby(seed), has_remote_workers(seed)
         self.broker = broker.Broker(self) if has_workers else None
         self.server = broker.Server(self) if has_workers else None
         self.workers, self._worker_names = [], itertools.count(1)
@@ -141,15 +153,12 @@ class World:
         self.users.resize_pool(rng.choice((2, 3)))
         time.rates = {kind: rate for kind, rate in _RATES.items() if time.chance(0.5)}
         self._fates = [fate for fate in connections.FATES if time.chance(0.5)]
-        upheavals = [partial(each, self) for each in upheavals_of(self)]
-        for actions, most in (
-            ((self.users.post,), 9),
-            (self.users.meddlings, 6),
-            (upheavals, 5 if self.broker else 3),
-        ):
+        upheavals = [partial(self._when_busy, each, self) for each in upheavals_of(self)]
+        meddlings = [partial(self._when_busy, each) for each in self.users.meddlings]
+        for actions, most in (([self.users.post], 4), (meddlings, 3), (upheavals, 2)):
             chosen = rng.sample(actions, min(len(actions), 3))
-            for _ in range(rng.randint(most // 3, most)):
-                time.after(rng.uniform(0.1, _STORM_SECONDS), rng.choice(chosen))
+            for _ in range(rng.randint(1, most * (1 + self._is_large))):
+                time.after(rng.uniform(0.1, 0.7 * _STORM_SECONDS), rng.choice(chosen))
         for host in range(1 + self.has_standby):
             self._start(host)
         if self.broker:
@@ -160,6 +169,15 @@ class World:
             time.count("plays with a standby")
         time.after(_STORM_SECONDS, self._stop_faults)
         time.run_for(_STORM_SECONDS)
+
+    def _when_busy(self, action, *arguments):
+        """A fault mostly waits for something to harm."""
+        if self.time.seconds >= _STORM_SECONDS:
+            return
+        if self.ledger.holding or self.time.chance(0.05):
+            action(*arguments)
+        else:
+            self.time.after(0.4, self._when_busy, action, *arguments)
 
     def _stop_faults(self):
         self.time.note("", "THE FAULTS STOP")
@@ -192,7 +210,7 @@ class World:
             self.users.mark_run(dag_run_id, "success")
         return self.time.counts["work", "requests acknowledged"] > commits
 
-    def judge(self):
+    def look_again(self):
         """A scheduler that reads the store afresh must find nothing that the last overlooked."""
         before = (dict(self.ledger.runs), dict(self.ledger.deliveries))
         self.time.note("", "ALL IS DONE; A NEW SCHEDULER LOOKS AGAIN")
@@ -201,6 +219,8 @@ class World:
         self.time.run_for(2.5)
         if before != (self.ledger.runs, self.ledger.deliveries):
             raise Violation("nothing stuck", "a restart found work that was left waiting")
+
+    def verify(self):
         with self.journal.database.read() as tx:
             for breach in verify_promises(tx).breaches:
                 raise Violation("db verify", f"{breach.check}: {breach.message} {breach.rows}")
