@@ -22,6 +22,7 @@ from headwater.store.prepared import Prepared, Rows, run_text
 
 _WRITE_LOCK = 0x48575F57
 _LOG_LOCK = 0x48575F4C
+_MAX_CONNECTIONS = 69
 _KEPT_WAL_BYTES = 8 * 1024 * 1024
 _WAIT_SECONDS = 30
 _LOCK_NOT_AVAILABLE = "55P03"
@@ -287,9 +288,11 @@ def _parse(url: str) -> sa.URL:
 
 
 def _engine(url: sa.URL, **connect_args: Any) -> sa.Engine:
-    pooling: dict[str, Any] = (
-        {"max_overflow": 64} if url.database != _IN_MEMORY else {"poolclass": sa.StaticPool}
-    )
+    # One past those kept is closed after each use, and on PostgreSQL each new one is a process.
+    kept = 5 if url.get_backend_name() == "sqlite" else 16
+    pooling: dict[str, Any] = {"pool_size": kept, "max_overflow": _MAX_CONNECTIONS - kept}
+    if url.database == _IN_MEMORY:
+        pooling = {"poolclass": sa.StaticPool}
     return sa.create_engine(
         url,
         connect_args=connect_args,
