@@ -1,9 +1,13 @@
-"""Tasks that misbehave, side by side with honest ones under one `up`."""
+"""Tasks that misbehave, side by side with honest ones and again on a worker."""
+
+from contextlib import ExitStack
 
 import pytest
 
 from tests.support.executor import is_alive
 from tests.support.project import PASSWORD, Project
+from tests.support.redis import PROGRAM, Redis
+from tests.support.workers import Worker
 
 DAG = """
 import ctypes, mmap, os, signal, subprocess, time
@@ -81,37 +85,49 @@ CAUSES = {
 }
 
 
-@pytest.fixture(scope="module")
-def played(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("hostile"))
-    project.write("hostile.py", DAG)
-    limits = "max_task_log_mb = 1\nmax_task_memory_mb = 200\nmax_task_processes = 8\n"
-    project.write("headwater.toml", limits)
-    try:
+@pytest.fixture(scope="module", params=["locally", "on a worker"])
+def played(request, tmp_path_factory):
+    with ExitStack() as stack:
+        project = Project(tmp_path_factory.mktemp("hostile"))
+        project.write("hostile.py", DAG)
+        limits = "max_task_log_mb = 1\nmax_task_memory_mb = 200\nmax_task_processes = 8\n"
+        project.write("headwater.toml", limits)
+        if is_remote := request.param == "on a worker":
+            if PROGRAM is None:
+                pytest.skip("Redis is not installed: redis-server was not found")
+            stack.callback((redis := Redis()).stop)
+            project.env["HEADWATER_BROKER_URL"] = redis.new_url()
+        stack.callback(project.close)
         server = project.up()
+        if is_remote:
+            stack.callback(Worker(project, "only", [server.url]).stop)
         project.wait_for_runs("hostile", "failed")
         yield project, server
-    finally:
-        project.close()
 
 
 def test_each_fails_alone_with_its_cause_in_the_log_the_page_and_why(played):
     project, server = played
     states = dict(project.sql("SELECT task_id, state FROM task_instance"))
-    assert states == dict.fromkeys(CAUSES, "failed") | {
-        "daemonises": "success",
-        "shares": "success",
-    }
+    honest = dict.fromkeys(("daemonises", "shares"), "success")
+    assert states == dict.fromkeys(CAUSES, "failed") | honest
     [(run_id,)] = project.sql("SELECT run_id FROM dag_run")
     token = server.http.post("/auth/token", json={"username": "admin", "password": PASSWORD})
     headers = {"Authorization": f"Bearer {token.json()['access_token']}"}
+
+    def log_says(task_id, words):
+        path = f"/api/v1/dags/hostile/dagRuns/{run_id}/taskInstances/{task_id}/logs/1"
+        path += "?full_content=true"
+        project.wait_for(lambda: words in server.http.get(path, headers=headers).text, words)
+
     for task_id, cause in CAUSES.items():
         path = f"/dags/hostile/runs/{run_id}/tasks/{task_id}"
         for shown in (path, f"/api/headwater{path}/why"):
             assert cause in server.http.get(shown, headers=headers).text, shown
-        assert cause in log_of(project, task_id).splitlines()[-1]
-    assert "in segfaults" in log_of(project, "segfaults")
-    assert len(log_of(project, "floods")) < 1024 * 1024 + 300
+        log_says(task_id, cause)
+    log_says("segfaults", "in segfaults")
+    assert all(
+        log.stat().st_size < 1024 * 1024 + 300 for log in project.root.glob("home*/**/*.log")
+    )
 
 
 def test_no_process_outlives_its_attempt(played):
@@ -119,8 +135,3 @@ def test_no_process_outlives_its_attempt(played):
     pids = {file.name: list(map(int, file.read_text().split())) for file in project.out.iterdir()}
     assert set(pids) == {"eats", "forks", "daemonises", "ignores", "shares"}
     project.wait_for(lambda: not any(is_alive(pid) for each in pids.values() for pid in each))
-
-
-def log_of(project, task_id):
-    [log] = project.home.glob(f"logs/*/*/task_id={task_id}/*.log")
-    return log.read_text()

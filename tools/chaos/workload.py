@@ -13,7 +13,7 @@ LISTENERS = {
 PRODUCERS = {"second_hop": "first_hop"}
 """The DAGs that get a key from another's task, and not from the client."""
 LAST_TASK = "take"
-_SHARES = {"single": 3, "bulk": 3, "left": 1, "right": 1, "head": 2}
+_SHARES = {"single": 2, "bulk": 5, "left": 1, "right": 1, "head": 1}
 
 
 class Event(NamedTuple):

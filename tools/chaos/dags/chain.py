@@ -17,7 +17,7 @@ with DAG("first_hop", schedule=When(head, batch=False), default_args=PERSISTENT)
         testify(context, seconds=0.1)
         try_number = context["ti"].try_number
         yield Metadata(middle, {"key": key, "made_by_try": try_number})
-        if key.endswith("00") and try_number == 1:
+        if key.endswith("0") and try_number == 1:
             raise RuntimeError("This try fails on purpose, and must leave no event.")
 
     take(read())
