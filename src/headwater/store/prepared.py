@@ -13,6 +13,9 @@ from sqlalchemy.sql.util import find_tables
 
 _Converter = Callable[[Any], Any] | None
 
+_ROWS_WORTH_KEEPING = 100
+"""A cursor that is kept holds on to its last result."""
+
 
 class Rows:
     """The part of SQLAlchemy's result that the verbs use. A row has no named columns."""
@@ -41,7 +44,7 @@ class Prepared:
         self._plans: dict[tuple[str, ...], _Plan] = {}
 
     @functools.cached_property
-    def tables(self) -> frozenset[sa.Table]:
+    def tables(self) -> frozenset[object]:
         """Those that it reads or writes."""
         return frozenset(find_tables(self._statement, include_crud=True))
 
@@ -52,12 +55,15 @@ class Prepared:
         if plan is None:
             plan = self._plans[key] = _Plan(self._statement, dialect, list(rows[0]))
         try:
-            cursor = connection.connection.cursor()
+            cursor = plan.cursor_on(connection)
             if len(rows) == 1:
                 cursor.execute(plan.sql, plan.bind(rows[0]))
             else:
                 cursor.executemany(plan.sql, [plan.bind(row) for row in rows])
-            return Rows(plan.fetch(cursor), cursor.rowcount)
+            found = plan.fetch(cursor)
+            if len(found) > _ROWS_WORTH_KEEPING:
+                del connection.connection.info[plan]
+            return Rows(found, cursor.rowcount)
         except dialect.loaded_dbapi.Error as error:
             raise _wrapped(connection, plan.sql, error) from error
 
@@ -105,6 +111,13 @@ class _Plan:
         ]
         self._types = [column.type for column in statement.exported_columns]
         self._outputs: list[tuple[int, Callable[[Any], Any]]] | None = None
+
+    def cursor_on(self, connection: sa.Connection) -> Any:
+        """A psycopg cursor that runs the same statement again keeps its converters."""
+        driver = connection.connection
+        if (cursor := driver.info.get(self)) is None:
+            cursor = driver.info[self] = driver.cursor()
+        return cursor
 
     def bind(self, row: Mapping[str, Any]) -> Any:
         """A list or a dict, as the driver takes its parameters."""
