@@ -17,11 +17,12 @@ def test_nothing_starts_from_a_stored_definition_that_the_environment_has_outdat
         own.command("events", "post", f"test://{dag_id}/a")
     assert own.sql("SELECT count(*) FROM dag_file WHERE basis IS NULL") == [(0,)]
     own.env["OFF"] = "1"
-    own.start()
+    up = own.start()
     own.wait_for_runs("steady", "success")
     states = "SELECT state FROM delivery WHERE dag_id = 'switched'"
     own.wait_for(lambda: own.sql(states) == [("dropped",)], "the stray event to be dropped")
     assert own.run_states("switched") == []
+    assert "steady.py" not in up.output()
 
 
 def test_a_moving_start_date_makes_no_new_version_but_an_edited_one_does(live):

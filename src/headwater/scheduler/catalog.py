@@ -49,13 +49,23 @@ def apply_load(turn: Turn, file: str, load: FileLoad | None) -> None:
     turn.undoings.append(partial(_note_load, turn.situation, file, before))
     turn.board.flow = None
     defined = {definition.dag_id: definition for definition in load.dags} if load else {}
-    files = {file}
+    files, versions = {file}, _versions_in(turn.board, file)
     for dag_id in sorted(turn.board.dags_by_file[file] | defined.keys()):
         _resolve(turn, dag_id, file, defined.get(dag_id))
         files |= turn.situation.claimants.get(dag_id, set())
     apply_policies(turn, file, load)
+    is_old_news = file in turn.situation.late_at_start and versions == _versions_in(
+        turn.board, file
+    )
     for each in sorted(files):
-        _record_file(turn, each)
+        change = _record_file(turn, each)
+        # The background imports of a restart would otherwise print a line for every file.
+        if not is_old_news or each != file or change.removed or change.errors or change.findings:
+            turn.happenings.append(change)
+
+
+def _versions_in(board: Board, file: str) -> set[tuple[int, DagStatus]]:
+    return {(board.dags[i].version_id, board.dags[i].status) for i in board.dags_by_file[file]}
 
 
 def _note_load(situation: Situation, file: str, load: FileLoad | None) -> FileLoad | None:
@@ -196,12 +206,11 @@ def expire_removed(turn: Turn, dag: Dag) -> None:
     deliveries.drop_deliveries(turn.tx, pending, listening.REMOVED, turn.now)
 
 
-def _record_file(turn: Turn, file: str) -> None:
+def _record_file(turn: Turn, file: str) -> FileChanged:
     load = turn.situation.loads.get(file)
     if load is None:
         dags.forget_file(turn.tx, file)
-        turn.happenings.append(FileChanged(turn.now, file, removed=True))
-        return
+        return FileChanged(turn.now, file, removed=True)
     owned: list[str] = []
     errors: list[LoadError] = list(load.errors)
     for definition in load.dags:
@@ -213,7 +222,7 @@ def _record_file(turn: Turn, file: str) -> None:
     ignored = turn.situation.settings.ignore_findings
     findings = tuple(unsilenced(load.findings, {file: load.source}, ignored))
     dags.record_file(turn.tx, dags.FileState(file, tuple(errors), findings, turn.now))
-    turn.happenings.append(FileChanged(turn.now, file, tuple(owned), tuple(errors), findings))
+    return FileChanged(turn.now, file, tuple(owned), tuple(errors), findings)
 
 
 def forget_absent_files(turn: Turn) -> None:
