@@ -17,7 +17,8 @@ from tests.support.executor import settings_for
 from tests.support.plans import Recorder
 from tests.support.project import wait_for
 
-LIVE = {"nudge", "lease", "process", "slot_pool", "callback", "run_gate", "worker", "assignment"}
+LIVE = {"nudge", "lease", "process", "slot_pool", "callback", "run_gate"}
+LIVE |= {"worker", "assignment", "broker"}
 """Their rows go when they have been dealt with, or are few."""
 CATALOG = {"dag", "dag_file", "asset_policy", "asset_freshness", "variable", "connection"}
 """A start reads these whole, once."""
