@@ -56,7 +56,8 @@ def _serve(database: Database, token: str, call: r.Call, now: datetime) -> objec
             case r.Ask() if not isinstance(call.question, _CHANGES):
                 return _answer(tx, opened, call.question, now)
     if isinstance(call, r.AppendLog):
-        return _append_log(database, opened, call, now)
+        _append_log(database, opened, call, now)
+        return None
     if isinstance(call, r.Decline):
         _note_decline(database, _require(opened, TaskState.QUEUED), call.reason, now)
     with database.write() as tx:
@@ -107,13 +108,15 @@ def _change(tx: Transaction, token: str, call: r.Call, now: datetime) -> object:
     if isinstance(call, r.Ask):
         return _answer_once(tx, opened, call, now)
     if isinstance(call, r.Decline):
-        return _close(tx, _require(opened, TaskState.QUEUED), call)
+        _close(tx, _require(opened, TaskState.QUEUED), call)
+        return None
     if opened.assignment.worker is None:
         raise r.GoneError(_NOT_CLAIMED)
     if isinstance(call, r.Report):
         return _report(tx, opened, call.report)
     assert isinstance(call, r.End)
-    return _close(tx, opened, call)
+    _close(tx, opened, call)
+    return None
 
 
 def _brief(tx: Transaction, opened: Opened) -> r.Brief:
