@@ -1,6 +1,8 @@
 """Hosts, each a network namespace, on one switch. The trial's own namespace holds the switch."""
 
 import contextlib
+import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -26,6 +28,7 @@ class Network(Loopback):
 
     def __init__(self, hosts: Sequence[str]) -> None:
         self._hosts = list(hosts)
+        self._cut, self._apart, self._lock = Counter[str](), Counter[str](), threading.Lock()
         Path(_NAMES).mkdir(exist_ok=True)
         run("mount -t tmpfs chaos", _NAMES)
         run("ip link add switch address 02:77:00:00:00:01 type bridge")
@@ -47,25 +50,33 @@ class Network(Loopback):
         named = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', host]
         return ["ip", "netns", "exec", host, *named]
 
-    @contextlib.contextmanager
-    def cut_off(self, host: str) -> Iterator[None]:
+    def cut_off(self, host: str) -> contextlib.AbstractContextManager[None]:
         """Its packets vanish. Its link stays up, so that nobody is told."""
-        run(f"ip link set {host} nomaster")
-        try:
-            yield
-        finally:
-            run(f"ip link set {host} master switch")
+        return self._among(self._cut, [host])
+
+    def kept_apart(self, hosts: Sequence[str]) -> contextlib.AbstractContextManager[None]:
+        """They reach the hub, but not each other."""
+        return self._among(self._apart, hosts)
 
     @contextlib.contextmanager
-    def kept_apart(self, hosts: Sequence[str]) -> Iterator[None]:
-        """They reach the hub, but not each other."""
-        for host in hosts:
-            run(f"ip link set {host} type bridge_slave isolated on")
+    def _among(self, group: Counter[str], hosts: Sequence[str]) -> Iterator[None]:
+        """Partitions overlap, so each host's are counted."""
+        self._count(group, hosts, 1)
         try:
             yield
         finally:
+            self._count(group, hosts, -1)
+
+    def _count(self, group: Counter[str], hosts: Sequence[str], change: int) -> None:
+        with self._lock:
             for host in hosts:
-                run(f"ip link set {host} type bridge_slave isolated off")
+                group[host] += change
+                if self._cut[host]:
+                    run(f"ip link set {host} nomaster")
+                    continue
+                run(f"ip link set {host} master switch")
+                isolated = "on" if self._apart[host] else "off"
+                run(f"ip link set {host} type bridge_slave isolated {isolated}")
 
     def close(self) -> None:
         for host in self._hosts:
