@@ -21,6 +21,8 @@ _REVIEW_SECONDS = 1.0
 _EXPECTATION_SECONDS = 600.0
 """After a job this long, an import on the way to the next is no delay worth repeating it for."""
 _FORKS_AT_ONCE = 2
+_MAX_USED_BEYOND = 32
+"""A slot is free before its process is vacant, so more processes than slots take turns."""
 
 
 @dataclass(slots=True)
@@ -73,7 +75,8 @@ class Spares:
         return bench.fresh.pop(0)
 
     def give_back(self, parent: WarmParent, process: Process) -> None:
-        if self._parents.current(parent.code) is parent and self._count() < 2 * self._limit:
+        has_room = self._count() < self._limit + _MAX_USED_BEYOND
+        if has_room and self._parents.current(parent.code) is parent:
             bench = self._bench(parent)
             self._seat(bench, bench.used, process)
         else:
