@@ -49,7 +49,7 @@ def test_a_backup_is_restored_whole_on_either_database(lived_url, postgres, tmp_
     for url in (f"sqlite:///{tmp_path}/new/headwater.db", postgres.new_database()):
         invoke("db", "restore", file, "--db", url)
         assert history(url) == before
-        assert invoke_json("variables", "get", "region", "--db", url)["val"] == "north"
+        assert invoke_json("variables", "get", "region", "--db", url) == "north"
         assert "is not empty" in refusal("db", "restore", file, "--db", url)
 
 
