@@ -1,5 +1,6 @@
 """`db rotate-key`."""
 
+import socket
 import stat
 from contextlib import closing
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from headwater.model.secrets import Variable
 from headwater.model.waits import Deferral
 from headwater.operations.key_rotation import rotate_key
 from headwater.project.settings import load_settings
-from headwater.store import installation, leases, secrets, tasks
+from headwater.store import installation, leases, schedulers, secrets, tasks
 from headwater.store.cipher import Cipher
 from headwater.store.database import Database
 from headwater.store.schema import asset_policy
@@ -96,6 +97,16 @@ def test_a_key_file_is_not_rotated_behind_another_machine(key_file, lived_file):
     with opened(f"sqlite:///{lived_file}") as database, database.write() as tx:
         leases.write_lease(tx, leases.Lease("one", "far.test", 7, datetime.now(UTC), True, "", 32))
     assert "runs on far.test" in refusal("db", "rotate-key")
+    assert key_file.read_text() == f"{KEY}\n"
+
+
+def test_nor_behind_a_standby_on_another_machine(key_file, postgres):
+    invoke("db", "copy", url := postgres.new_database())
+    here = leases.Lease("one", socket.gethostname(), 7, datetime.now(UTC), True, "", 32)
+    with opened(url) as database, database.write() as tx:
+        leases.write_lease(tx, here)
+        schedulers.enrol(tx, "two", "far.test", 8, "its sessions", 600)
+    assert "runs on far.test" in refusal("db", "rotate-key", "--db", url)
     assert key_file.read_text() == f"{KEY}\n"
 
 

@@ -48,10 +48,10 @@ def _check(tx: Transaction, now: datetime) -> None:
             "NEW,OLD for every scheduler and server, restart them, and run this with the same."
         )
     lease = leases.current_lease(tx)
-    elsewhere = lease and lease.is_live(now) and lease.hostname != socket.gethostname()
-    if tx.cipher.key_file and lease and elsewhere:
+    hosts = {each.hostname for each in (lease.everyone(now) if lease else ()) if each.is_live}
+    if tx.cipher.key_file and (others := sorted(hosts - {socket.gethostname()})):
         raise ConflictError(
-            f"The scheduler runs on {lease.hostname}, where a new key in {tx.cipher.place} would "
+            f"A scheduler runs on {others[0]}, where a new key in {tx.cipher.place} would "
             "be unknown. On several machines, give the keys in HEADWATER_SECRET_KEY."
         )
 
