@@ -63,13 +63,3 @@ def test_what_a_source_skips_is_said_to_be_left_out(database, send):
     assert text.startswith("é\n")
     assert "[100 bytes are left out" in text
     assert text.endswith("end\n")
-
-
-def test_deleting_a_folder_leaves_those_with_like_names(database, send):
-    others = ["dag_id=A_B/run_id=r/x.log", "dag_id=a-b/run_id=r/x.log", "dag_id=a_b/run_id=r2/x"]
-    for name in [NAME, *others]:
-        send(0, b"text", name=name)
-    with database.write() as tx:
-        assert logs.delete_logs(tx, "dag_id=a_b/run_id=r") == 1
-        assert logs.read_log(tx, NAME, 0, 10).data == b""
-        assert [logs.stored_size(tx, name) for name in others] == [4, 4, 4]

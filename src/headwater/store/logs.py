@@ -106,11 +106,3 @@ def read_log(tx: Transaction, name: str, position: int, max_bytes: int) -> Stret
             break
         data += piece
     return Stretch(start - position, bytes(data[start - first : start - first + max_bytes]))
-
-
-def delete_logs(tx: Transaction, folder: str) -> int:
-    """All in a folder, such as that of a run. Gives their number."""
-    inside = log.c.name.startswith(f"{folder}/", autoescape=True)
-    # LIKE ignores case on SQLite.
-    exactly = sa.func.substr(log.c.name, 1, len(folder)) == folder
-    return tx.execute(log.delete().where(inside, exactly)).rowcount
