@@ -1,5 +1,6 @@
 """`db clean` removes what is old, and Headwater goes on as if it had not."""
 
+import os
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,8 +17,10 @@ from headwater.model.logs import log_name, run_folder
 from headwater.model.peers import Direction, Peer, PeerKind, PeerLink, Position
 from headwater.model.queries import GetRuns, TriggerRun
 from headwater.model.remote import Assignment, Order
+from headwater.model.states import RunState
 from headwater.model.waits import DagWait, Deferral
-from headwater.operations import clear, events, replay
+from headwater.operations import clear, events, mark, replay
+from headwater.operations.changes import apply_changes
 from headwater.operations.clean import Cleaning
 from headwater.operations.clean_plan import MAX_STEPS_UPSTREAM, plan_clean
 from headwater.operations.lookup import require_asset
@@ -301,19 +304,6 @@ def test_repeats_are_still_known_by_version_and_by_key(history):
     assert first not in event_ids(played)
 
 
-def test_a_waiting_correction_keeps_what_its_value_took(history):
-    played = history(dag("both", When(Asset(A) & Asset(B), match="data_date", on_pause="keep")))
-    for number in (1, 2):
-        played.post(A, on=number)
-        played.post(B, on=number)
-        played.wait()
-    played.pause("both")
-    played.post(A, on=1)
-    clean(played)
-    played.unpause("both")
-    assert [run.match_value[-1] for run in played.runs("both")] == ["1", "2", "1"]
-
-
 def test_peers_are_sent_and_spared_the_same_events(history):
     played = history(dag("maker", None, Asset(A)))
     ids = [played.post(A) for _ in range(6)]
@@ -361,3 +351,104 @@ def test_old_alerts_go_but_not_one_that_is_owed(history):
     with played.database.read() as tx:
         assert [each.state for each in alerts.list_alerts(tx, 9)] == [AlertState.PENDING]
         assert len(freshness.list_changes(tx, A, 99)) == 2
+
+
+def test_a_run_that_is_cleared_after_the_plan_still_has_its_past(history):
+    played = history(daily("load", catchup=True, task={"depends_on_past": True}))
+    played.until(5)
+    second, third = played.runs("load")[1:3]
+    played.change(
+        lambda tx: apply_changes(tx, [mark.plan_run_mark(tx, second, RunState.FAILED, played.now)])
+    )
+    plan = planned(played)
+    played.pause("load")
+    played.change(lambda tx: clear.clear_run(tx, third, played.now))
+    clean(played, plan)
+    assert days(played, "load") == [1, 2, 3, 5]
+
+
+def test_a_sensor_that_is_cleared_after_the_plan_finds_its_run(history):
+    played = history(daily("load"), waiter(timedelta(0)))
+    played.until(4)
+    plan, second = planned(played), played.runs("waiter")[1]
+    played.pause("waiter")
+    played.change(lambda tx: clear.clear_run(tx, second, played.now))
+    clean(played, plan)
+    played.unpause("waiter")
+    played.wait()
+    assert (days(played, "load"), days(played, "waiter")) == ([2, 4], [1, 2, 4])
+    assert played.states("waiter") == ["success"] * 3
+
+
+def matching(history):
+    played = history(dag("both", When(Asset(A) & Asset(B), match="data_date", on_pause="keep")))
+    for number in (1, 2):
+        played.post(A, on=number)
+        played.post(B, on=number)
+        played.wait()
+    return played
+
+
+@pytest.mark.parametrize("after_the_plan", [False, True])
+def test_a_waiting_correction_keeps_what_its_value_took(history, after_the_plan):
+    played = matching(history)
+    played.pause("both")
+    plan = planned(played) if after_the_plan else None
+    played.post(A, on=1)
+    clean(played, plan)
+    played.unpause("both")
+    assert [run.match_value[-1] for run in played.runs("both")] == ["1", "2", "1"]
+
+
+def test_a_correction_never_goes_back_to_an_input_that_was_corrected(history):
+    played = matching(history)
+    corrected = played.post(A, on=1)
+    played.post(A, on=3)
+    played.post(B, on=3)
+    played.wait()
+    horizon, first = played.now, played.runs("both")[0]
+    played.change(lambda tx: clear.clear_run(tx, first, played.now))
+    played.wait()
+    clean(played, planned(played, horizon))
+    late = played.post(B, on=1)
+    with played.database.read() as tx:
+        taken = deliveries.triggering_events(tx, played.runs("both")[-1].id)
+    assert [each.id for each in taken] == [corrected, late]
+
+
+def test_a_kept_version_does_not_pass_for_the_last_one(history):
+    played = history(dag("each", When(Asset(A), match="extra.shop")))
+
+    def post_once(tx):
+        asset, extra = require_asset(tx, A), {"shop": "north"}
+        events.post_event(tx, asset, extra, played.now, version="v1", idempotency_key="once")
+
+    played.change(post_once)
+    for shop in ("north", "south"):
+        played.post(A, extra={"shop": shop})
+        played.wait()
+    clean(played)
+    count = len(played.runs("each"))
+    played.post(A, extra={"shop": "north"}, version="v1")
+    assert len(played.runs("each")) == count + 1
+
+
+def test_logs_whose_runs_were_removed_from_another_machine_go_too(history, home):
+    played = history(daily("load"))
+    played.until(3)
+    made = played.runs("load")
+    files = [
+        Path(run_folder(str(home), run), "task_id=work", "attempt=1.log")
+        for run in (*made, replace(made[0], dag_id="of_another_store"))
+    ]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.touch()
+        for path in (file, file.parent, file.parent.parent):
+            os.utime(path, (0, 0))
+    files[1].touch()
+    clean(played)
+    command = ("db", "clean", "--older-than", "1d")
+    assert played.command(*command, "--dry-run")["stray_logs"] == 1
+    assert "Removed the logs of 1 run" in played.text(*command)
+    assert [file.exists() for file in files] == [False, True, True, True]

@@ -39,22 +39,24 @@ def clean(
     Pending deliveries stay, and so does all that a kept run or the scheduler needs.
     """
     from headwater.operations.clean import Cleaning
+    from headwater.operations.clean_logs import stray_folders
     from headwater.operations.clean_plan import plan_clean
 
     horizon = _horizon(call.now, older_than, before)
     with call.store() as database:
         with database.read() as tx:
             plan = plan_clean(tx, horizon, call.now, keep_audit)
-        if dry_run or not any(plan.counts.values()):
-            _show(call, plan, plan.counts, "Would remove", dry_run=dry_run)
+            strays = stray_folders(tx, call.settings.home, horizon)
+        if dry_run or not (strays or any(plan.counts.values())):
+            _show(call, plan, plan.counts, len(strays), "Would remove", dry_run=dry_run)
             return
         if call.will_ask(yes):
-            _show(call, plan, plan.counts, "Would remove", dry_run=True)
+            _show(call, plan, plan.counts, len(strays), "Would remove", dry_run=True)
             call.confirm("Remove them for good?")
         with database.write() as tx:
             call.audit(tx)
         _carry_out(call, plan, cleaning := Cleaning(database, call.settings.home, plan))
-    _show(call, plan, cleaning.removed, "Removed", dry_run=False)
+    _show(call, plan, cleaning.removed, cleaning.remove_strays(strays), "Removed", dry_run=False)
     for problem in cleaning.problems[:10]:
         call.out.warn(problem)
     if cleaning.problems:
@@ -88,16 +90,24 @@ def _carry_out(call: Invocation, plan: CleanPlan, cleaning: Cleaning) -> None:
 
 
 def _show(
-    call: Invocation, plan: CleanPlan, counts: Mapping[str, int], verb: str, dry_run: bool
+    call: Invocation,
+    plan: CleanPlan,
+    counts: Mapping[str, int],
+    strays: int,
+    verb: str,
+    dry_run: bool,
 ) -> None:
     spared = {"dag_run": plan.spared_runs, "asset_event": plan.spared_events}
-    call.out.document({"dry_run": dry_run, "before": plan.before, "rows": counts, "spared": spared})
+    amounts = {"rows": counts, "stray_logs": strays, "spared": spared}
+    call.out.document({"dry_run": dry_run, "before": plan.before, **amounts})
     rows = [{"table": table, "rows": f"{count:,}"} for table, count in counts.items() if count]
     if rows:
         call.out.say(f"{verb} these from before {moment(plan.before)}, with their logs and XComs:")
         call.out.table(rows, ("table", "rows"))
-    else:
+    elif not strays:
         call.out.say(f"There is nothing to remove from before {moment(plan.before)}.")
+    if strays:
+        call.out.say(f"{verb} the logs of {counted(strays, 'run')} that the store no longer has.")
     if any(spared.values()):
         call.out.say(
             f"Still needed, and kept: {counted(plan.spared_runs, 'older run')} and "

@@ -30,8 +30,16 @@ def _folder(label: str, name: str) -> str:
     return f"{label}={quoted}"
 
 
+def dag_folder(home: str, dag_id: str) -> str:
+    return f"{home}/logs/{_folder('dag_id', dag_id)}"
+
+
+def run_folder_name(run_id: str) -> str:
+    return _folder("run_id", run_id)
+
+
 def run_folder(home: str, run: Run) -> str:
-    return f"{home}/logs/{_folder('dag_id', run.dag_id)}/{_folder('run_id', run.run_id)}"
+    return f"{dag_folder(home, run.dag_id)}/{run_folder_name(run.run_id)}"
 
 
 def task_log(home: str, run: Run, instance: TaskInstance, try_number: int | None = None) -> str:

@@ -23,6 +23,10 @@ MAX_STEPS_UPSTREAM = 20
 
 class CleanPlan(NamedTuple):
     before: datetime
+    span: timedelta
+    """From then to the making of the plan."""
+    under_way: set[int]
+    """The unfinished runs, whose needs the plan has met."""
     run_ids: list[int]
     """Newest first, so that a run goes before those whose events it took."""
     task_instances: int
@@ -46,7 +50,7 @@ def plan_clean(
         raise InvalidError(f"{before:%Y-%m-%d %H:%M} UTC is in the future. Give a past date.")
     survey = _Survey(tx, before, now - before)
     needed_runs, needed_events = _follow_upstream(
-        tx, survey.needed & survey.old.keys(), old_events.events_in_use(tx, before, now), survey
+        tx, survey.needed, old_events.events_in_use(tx, before, now), survey
     )
     needed_events |= old_events.made_by(tx, needed_runs) | old_events.events_remembered(tx)
     needed_events |= old_events.made_by_recent_runs(tx, before)
@@ -63,17 +67,21 @@ def plan_clean(
     ]
     instances = old_runs.count_instances(tx, run_ids)
     spared = len(needed_runs), len(events) - len(event_ids)
-    return CleanPlan(before, run_ids, instances, event_ids, lesser, *spared)
+    under_way = old_runs.unfinished_runs(tx)
+    return CleanPlan(
+        before, now - before, under_way, run_ids, instances, event_ids, lesser, *spared
+    )
 
 
 def _follow_upstream(
     tx: Transaction, kept_runs: set[int], kept_events: set[int], survey: "_Survey"
 ) -> tuple[set[int], set[int]]:
     """A run keeps its triggering events, and they keep their source runs, which tasks read."""
+    kept_runs = survey.with_corrections(kept_runs)
     news = kept_events | old_events.taken_by(tx, kept_runs)
     kept_events = set(news)
     for _ in range(MAX_STEPS_UPSTREAM):
-        sources = {each for each in old_events.sources_of(tx, news) if each in survey.old}
+        sources = survey.with_corrections(old_events.sources_of(tx, news))
         news = old_events.taken_by(tx, sources - kept_runs) - kept_events
         kept_runs |= sources
         kept_events |= news
@@ -88,6 +96,7 @@ class _Survey:
         self.old: dict[int, tuple[int, int | None]] = {}
         """The version and the backfill of each old run."""
         self.recent_owners: set[tuple[int, int | None]] = set()
+        self._corrections: dict[int, int] = {}
         self.needed = old_runs.held_runs(tx) | old_runs.runs_of_waiting_values(tx)
         self.needed |= old_events.sources_of_recent_events(tx, before)
         for dag in dags.list_dags(tx):
@@ -97,6 +106,11 @@ class _Survey:
             for wanted in (by_date, GetRuns(wait.dag_id, run_ids=wait.run_ids)):
                 self.needed.update(run.id for run in runs.search_runs(tx, wanted))
 
+    def with_corrections(self, run_ids: set[int]) -> set[int]:
+        """The old ones among these runs, and among the last corrections of them."""
+        lasts = {self._corrections[each] for each in run_ids if each in self._corrections}
+        return {each for each in run_ids | lasts if each in self.old}
+
     def _take_in(self, dag: Dag) -> None:
         tx = self._tx
         marks = old_runs.marks_of(tx, dag.dag_id, self._before)
@@ -105,11 +119,14 @@ class _Survey:
         if dag.status is not DagStatus.REMOVED:
             sought.update(retention.sought_by_clock(dag, definition, self._span))
         self.needed.update(old_runs.runs_sought(tx, sought))
+        self._corrections |= retention.corrections(marks)
         for run in marks:
             if run.is_old:
                 self.old[run.id] = run.version_id, run.backfill_id
             else:
                 self.recent_owners.add((run.version_id, run.backfill_id))
+                if run.id in self._corrections:
+                    self.needed.add(self._corrections[run.id])
         if any(run.is_old for run in marks):
             shape = Shape(definition)
             self.needed.update(
@@ -127,4 +144,6 @@ class _Survey:
                 if run.version_id not in links:
                     definition = dags.get_definition(self._tx, run.version_id)
                     links[run.version_id] = retention.sensor_links(definition)
-                yield from retention.sought_by_run(run, links[run.version_id], self._span)
+                yield from retention.sought_by_run(
+                    run.order_date, run.is_unfinished, links[run.version_id], self._span
+                )

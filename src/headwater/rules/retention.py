@@ -26,6 +26,7 @@ class RunMark(NamedTuple):
     backfill_id: int | None
     order_date: datetime
     logical_date: datetime | None
+    match_value: str | None
     is_old: bool
     """It ended before the horizon."""
 
@@ -96,14 +97,26 @@ def _clock_position(dag: Dag, definition: DagDefinition) -> datetime | None:
     return tick_date(dag.last_tick) if dag.last_tick else _EVER
 
 
-def sought_by_run(run: RunMark, links: Sequence[SensorLink], span: timedelta) -> Iterator[Sought]:
+def corrections(runs: Sequence[RunMark]) -> dict[int, int]:
+    """For each run that was corrected, the last of its matched value, which has the true inputs.
+
+    Without that one, the next correction would go back to the inputs of the run that is left.
+    """
+    matched = sorted((run.id, run.match_value) for run in runs if run.match_value is not None)
+    last = {value: run_id for run_id, value in matched}
+    return {run_id: last[value] for run_id, value in matched if last[value] != run_id}
+
+
+def sought_by_run(
+    order_date: datetime, is_unfinished: bool, links: Sequence[SensorLink], span: timedelta
+) -> Iterator[Sought]:
     """A function's dates are unknown. They are taken to be within `span` of its run's."""
     for link in links:
         if link.delta is not None:
-            date = _earlier(run.order_date, link.delta)
+            date = _earlier(order_date, link.delta)
             yield Sought(link.wait.dag_id, date, date)
-        elif run.is_unfinished:
-            yield Sought(link.wait.dag_id, _earlier(run.order_date, span), None)
+        elif is_unfinished:
+            yield Sought(link.wait.dag_id, _earlier(order_date, span), None)
 
 
 def sought_by_clock(dag: Dag, definition: DagDefinition, span: timedelta) -> Iterator[Sought]:

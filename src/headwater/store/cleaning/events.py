@@ -65,16 +65,15 @@ def _owed_to_peers(tx: Transaction) -> Iterator[_Query]:
 
 def events_remembered(tx: Transaction) -> set[int]:
     """Those by which a later event is known as a repeat: by its version, or by its origin."""
-    newest = sa.select(sa.func.max(_E.id).label("id"))
+    # One with no version counts too: without it, an earlier one would pass for the last.
+    newest = sa.select(sa.func.max(_E.id)).having(sa.func.count(_E.version) > 0)
     by_partition = newest.where(_E.partition_key.is_not(None))
     by_value = newest.join_from(asset_event, delivery).where(_D.key.is_not(None))
-    lasts = (
+    return _ids(
+        tx,
         by_partition.group_by(_E.asset_id, _E.partition_key),
         by_value.group_by(_E.asset_id, _D.dag_id, _D.key),
-    )
-    versioned = sa.select(_E.id).where(_E.version.is_not(None))
-    return _ids(
-        tx, *(versioned.where(_E.id.in_(last.correlate(None))) for last in lasts), *_seen_again(tx)
+        *_seen_again(tx),
     )
 
 

@@ -52,6 +52,14 @@ def marks_of(tx: Transaction, dag_id: str, before: datetime) -> list[RunMark]:
     return [RunMark(*row) for row in tx.execute(query)]
 
 
+def run_names(tx: Transaction, dag_id: str) -> Sequence[str]:
+    return tx.execute(sa.select(_R.run_id).where(_R.dag_id == dag_id)).scalars().all()
+
+
+def unfinished_runs(tx: Transaction) -> set[int]:
+    return set(tx.execute(sa.select(_R.id).where(_R.state.in_(_UNFINISHED))).scalars())
+
+
 def _held() -> "sa.CompoundSelect[Any]":
     """The runs that work in progress names."""
     busy = sa.select(_R.id).where(_R.state.in_(_UNFINISHED)).correlate(None)
@@ -130,7 +138,7 @@ def stored_logs(tx: Transaction) -> dict[str, list[str]]:
 
 
 def still_removable(tx: Transaction, run_ids: Sequence[int], before: datetime) -> list[Run]:
-    """One may have been cleared since it was chosen, or an event of it replayed."""
+    """Since it was chosen, one may have been cleared, or had an event replayed or a correction."""
     taker = dag_run.alias()
     in_use = (
         sa.select(_D.id)
@@ -139,10 +147,12 @@ def still_removable(tx: Transaction, run_ids: Sequence[int], before: datetime) -
         .where(_D.state != "dropped", sa.or_(taker.c.id.is_(None), ~is_old(taker, before)))
     )
     query = sa.select(*RUN_COLUMNS).where(_R.id.in_(run_ids), is_old(dag_run, before))
+    corrected = sa.exists().where(
+        _D.dag_id == _R.dag_id, _D.key == _R.match_value, _D.state.concat("") == "pending"
+    )
     held = held_runs(tx)
-    return [
-        run_from(row) for row in tx.execute(query.where(~in_use.exists())) if row[0] not in held
-    ]
+    rows = tx.execute(query.where(~in_use.exists(), ~corrected))
+    return [run_from(row) for row in rows if row[0] not in held]
 
 
 def remove_runs(tx: Transaction, runs: Sequence[Run], before: datetime) -> int:
