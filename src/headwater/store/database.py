@@ -131,7 +131,7 @@ class Transaction:
         else:
             held[key] = item
 
-    def write_held(self, tables: Collection[sa.Table] | None = None) -> None:
+    def write_held(self, tables: Collection[object] | None = None) -> None:
         """What is held back for these tables, or for all."""
         held = self._held or {}
         for batch in [each for each in held if tables is None or each.table in tables]:
