@@ -104,10 +104,21 @@ def test_a_standby_takes_over_from_a_frozen_a_killed_and_a_stopped_leader(parts)
     second.process.kill()
     first.wait_to_say("This scheduler leads", times=2)
     third = parts.scheduler("third")
+    for name in ("release", "pid1"):
+        (project.out / name).unlink()
+    start_the_task(project, server)
     third.wait_to_say("Standing by")
     first.process.terminate()
+    first.wait_to_say("no standby takes over")
+    project.wait_for(lambda: "The scheduler is stopping" in server.http.get("/").text)
+    assert server.http.get("/health").status_code == 503
+    assert "headwater_scheduler_healthy 0.0" in server.http.get("/metrics").text
+    assert "scheduler is stopping" in server.http.get("/api/headwater/dags/slow/why").text
+    (project.out / "release").touch()
     assert first.process.wait(60) == 0
-    project.wait_for(lambda: leader(project) == [third.process.pid])
+    project.wait_for_runs("slow", "success", "success")
+    project.wait_for(lambda: server.http.get("/health").is_success)
+    assert leader(project) == [third.process.pid]
     assert "Traceback" not in first.output() + second.output() + third.output()
 
 
@@ -139,6 +150,12 @@ def test_parts_wait_for_the_database_and_a_restart_of_it_loses_no_task(parts, po
     assert project.sql("SELECT try_number FROM task_instance") == [(1,)]
     assert leader(project) == [first.process.pid]
     project.wait_for(lambda: server.http.get("/health").is_success)
+
+    project.sql("UPDATE alembic_version SET version_num = '9999'")
+    first.process.kill()
+    second.wait_to_say("from a newer release")
+    assert second.process.wait(60) != 0
+    assert leader(project) == [first.process.pid]
 
 
 def test_servers_with_other_homes_read_logs_live_and_share_logins(parts):

@@ -2,11 +2,12 @@
 
 import shutil
 import signal
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
 
+from tests.support.parts import Parts
 from tests.support.project import PASSWORD, free_port
 from tests.support.redis import PROGRAM, Redis
 from tests.support.stage import Stage, is_alive
@@ -233,3 +234,35 @@ def test_a_result_outlasts_the_server_the_worker_and_the_broker(stage, redis):
     said = stage.server.output() + stage.worker.output() + str(stage.sql("SELECT * FROM broker"))
     assert "The broker is back" in said
     assert redis.password not in said
+
+
+def test_a_running_attempt_outlasts_a_fail_over(redis, postgres, tmp_path):
+    with ExitStack() as stack:
+        stage = stack.enter_context(closing(Stage(tmp_path, postgres.new_database())))
+        stage.env |= {"HEADWATER_BROKER_URL": redis.new_url(), "HEADWATER_SECRET_KEY": "shared"}
+        stage.env["HEADWATER_TAKEOVER_SECONDS"] = "2"
+        stage.with_no_scenarios()
+        stage.write_dag("long", "step('work', where, outlets=[b])", before=WHERE)
+        parts = stack.enter_context(closing(Parts(stage)))
+        first, server = parts.scheduler("first"), parts.server("server")
+        stack.callback(Worker(stage, "only", [str(server.http.base_url)]).stop)
+        first.wait_to_say("long.py")
+        second = parts.scheduler("second")
+        server.wait_to_say("is up at")
+        stage.hold("long")
+        server.http.post("/api/v1/dags/long/dagRuns", json={}).raise_for_status()
+        (note,) = stage.wait_for_notes("long", 1)
+        second.wait_to_say("Standing by")
+
+        first.process.send_signal(signal.SIGSTOP)
+        second.wait_to_say("This scheduler leads")
+        first.process.send_signal(signal.SIGCONT)
+        first.wait_to_say("Standing by")
+        second.process.kill()
+        first.wait_to_say("This scheduler leads", times=2)
+        assert is_alive(note["pid"])
+
+        stage.release("long")
+        stage.wait_for_runs("long", "success")
+        assert stage.notes("long") == [note]
+        assert stage.sql("SELECT count(*) FROM asset_event") == [(1,)]

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import psycopg
 import pytest
 
 from headwater.model.errors import ConflictError, DeposedError, UnavailableError
@@ -88,6 +89,24 @@ def test_after_an_outage_the_leader_has_longer_to_come_back(race, monkeypatch):
     assert not race.standby.may_lead
     race.pass_time(2, race.standby)
     assert race.standby.may_lead
+
+
+@pytest.mark.parametrize("db_url", ["postgres"], indirect=True)
+def test_a_store_that_has_become_a_replica_is_waited_for(race, db_url):
+    with psycopg.connect(db_url.replace("+psycopg", ""), autocommit=True) as admin:
+        name = admin.info.dbname
+        admin.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+        others = "FROM pg_stat_activity WHERE datname = %s AND pid <> pg_backend_pid()"
+        admin.execute(f"SELECT pg_terminate_backend(pid, 60000) {others}", [name])
+        with suppress(UnavailableError):
+            race.leader.beat()  # It finds its connection gone.
+        for write in (race.leader.confirm, race.standby.beat, lambda: race.take_over(race.leader)):
+            with pytest.raises(UnavailableError, match="read-only"):
+                write()
+        admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+    race.leader.confirm()
+    race.pass_time(1, race.leader, race.standby)
+    assert race.standby.leader.id == race.leader.id
 
 
 @pytest.mark.parametrize("db_url", ["postgres"], indirect=True)

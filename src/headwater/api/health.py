@@ -26,7 +26,7 @@ _PARTS = ("scheduler", "triggerer", "dag_processor")
 @router.get("/health")
 @router.head("/health", include_in_schema=False)
 async def health(database: Store) -> Response:
-    """503 unless the store answers and a scheduler that has loaded the DAGs is taking turns."""
+    """503 unless the store answers and a scheduler that has loaded the DAGs is starting work."""
     report = await asyncio.to_thread(_read_report, database, with_roles=True)
     is_well = report["scheduler"]["status"] == "healthy"
     return _answer(report, is_well)
@@ -72,7 +72,7 @@ def _read_report(database: Database, with_roles: bool = False) -> Health:
             workers = fleet(tx, datetime.now(UTC)) if with_roles else Fleet()
     except HeadwaterError:
         lease, has_store, workers = None, False, Fleet()
-    status = _status(lease is not None and lease.ready and lease.is_live(datetime.now(UTC)))
+    status = _status(lease is not None and lease.is_healthy(datetime.now(UTC)))
     beat = lease.heartbeat_at.isoformat() if lease else None
     parts = {part: {"status": status, f"latest_{part}_heartbeat": beat} for part in _PARTS}
     report: Health = {"metadatabase": {"status": _status(has_store)}, **parts}

@@ -76,6 +76,8 @@ class Office:
         scheduler.drain()
         if (count := scheduler.busy_processes) and stops.count() == 1:
             self._say(f"Waiting for running tasks ({count}). Ctrl-C again stops at once.")
+            if not self._is_alone and self._candidacy is not None:
+                self._say("Until then nothing new starts, and no standby takes over.")
         while self.scheduler is scheduler and scheduler.busy_processes and stops.count() == 1:
             self.step([stops.descriptor])
 

@@ -17,7 +17,7 @@ from headwater.model.freshness import FreshnessState
 from headwater.model.reasons import Reason
 from headwater.model.runs import Run
 from headwater.model.states import RunState
-from headwater.operations.explain_chain import NO_SCHEDULER, chain_of, root_of
+from headwater.operations.explain_chain import NO_SCHEDULER, chain_of, root_of, stall_of
 from headwater.operations.explain_dags import idle_reason, input_groups, stock_for
 from headwater.operations.explain_peers import forwarder_notes
 from headwater.operations.explain_runs import run_wait
@@ -48,7 +48,6 @@ _GROUPS_SHOWN = 100
 _RUNS_FOLLOWED = 3
 _DROPS_COUNTED = 10_000
 _UNFINISHED = (RunState.QUEUED, RunState.RUNNING)
-_NO_SCHEDULER = f"{NO_SCHEDULER.text}; {NO_SCHEDULER.fix}"
 
 
 def explain_dag(
@@ -158,8 +157,9 @@ def _of_dag(scene: Scene, dag_id: str, stock: Stock, data_date: date | None) -> 
         questions.append(WhyRun(dag_id, latest.id))
     causes = chain_of(scene, questions)
     root = root_of(_of_first_runs(causes) if headline.code == "running" else causes)
-    if scene.scheduler is None and headline.code in ("starting", "running", "max_active_runs"):
-        headline = Reason("no_scheduler", f"{_NO_SCHEDULER} (otherwise {headline.text})")
+    stall = stall_of(scene, headline.code)
+    if stall and headline.code in ("starting", "running", "max_active_runs"):
+        headline = Reason(stall.code, f"{stall.text}; {stall.fix} (otherwise {headline.text})")
     reason = _sentence(headline.text)
     if root is not None and _adds_to(headline, root, dag_id, data_date):
         reason = f"{reason} {_told(root)}"
@@ -205,8 +205,8 @@ def _with_inputs(scene: Scene, dag_id: str, stock: Stock, found: Explanation) ->
     notes = [*_lateness(scene, missing), *_dropped(scene, dag_id)]
     if len(groups) > _GROUPS_SHOWN:
         notes.append(f"More values wait; these are the newest {_GROUPS_SHOWN}.")
-    if scene.scheduler is None and NO_SCHEDULER.text not in found.reason.lower():
-        notes.append(_sentence(_NO_SCHEDULER))
+    if (stall := stall_of(scene)) and stall.text not in found.reason.lower():
+        notes.append(_sentence(f"{stall.text}; {stall.fix}"))
     schedulers = scene.scheduler.schedulers if scene.scheduler else ()
     if len(schedulers) > 1:
         notes.append(f"Schedulers: {'; '.join(each.account for each in schedulers)}.")

@@ -25,6 +25,11 @@ MAX_CAUSES = 5000
 NO_SCHEDULER = Cause(
     "no_scheduler", "no scheduler is running on this store", fix="`headwater up DAGS` starts one"
 )
+_STOPPING = Cause(
+    NO_SCHEDULER.code,
+    "the scheduler is stopping, and nothing starts until the tasks on its machine have ended",
+    fix="a second Ctrl-C or SIGTERM ends them at once",
+)
 NOT_FOLLOWED = Cause("not_followed", "the chain goes on from here")
 
 PASSING = frozenset(
@@ -56,8 +61,9 @@ def walk_causes(scene: Scene, first: Sequence[Answer]) -> Iterator[Cause]:
         if isinstance(item, _Answered):
             open_.remove(item.question)
         elif isinstance(item, Because):
-            stalled = not item.further and item.cause.code in PASSING and not scene.scheduler
-            further = [Because(NO_SCHEDULER)] if stalled else item.further
+            would_pass = not item.further and item.cause.code in PASSING
+            stall = stall_of(scene, item.cause.code) if would_pass else None
+            further = [Because(stall)] if stall else item.further
             yield replace(item.cause, depth=depth, is_root=not further)
             stack += [(each, depth + 1) for each in reversed(further)]
         elif item in asked:
@@ -69,6 +75,13 @@ def walk_causes(scene: Scene, first: Sequence[Answer]) -> Iterator[Cause]:
             open_.add(item)
             stack.append((_Answered(item), depth))
             stack += [(each, depth) for each in reversed(answers)]
+
+
+def stall_of(scene: Scene, code: str | None = None) -> Cause | None:
+    """Why what has this code does not pass by itself, for want of a scheduler."""
+    if scene.scheduler is None:
+        return NO_SCHEDULER
+    return _STOPPING if scene.scheduler.stopping and code != "running" else None
 
 
 def needs_a_person(cause: Cause) -> bool:

@@ -20,7 +20,7 @@ def measure(tx: Transaction, now: datetime) -> Metrics:
     statuses = ["paused", *(status.value for status in DagStatus)]
     return Metrics(
         at=now,
-        is_healthy=lease is not None and lease.ready and lease.is_live(now),
+        is_healthy=lease is not None and lease.is_healthy(now),
         schedulers=lease.everyone(now) if lease else (),
         tally=lease.tally if lease else Tally(),
         parallelism=lease.parallelism if lease else 0,

@@ -197,7 +197,7 @@ class Scheduler:
     def _patience_seconds(self) -> float:
         if self._outage is not None or self._owed:
             return _OUTAGE_RETRY_SECONDS
-        if self._board is None or self._board.is_dirty or self._ready != self._lease.ready:
+        if self._board is None or self._board.is_dirty or self._is_lease_outdated:
             return 0.0
         if self._unread:
             return 0.0
@@ -365,13 +365,22 @@ class Scheduler:
         catalog.forget_absent_files(turn)
         return True
 
+    @property
+    def _is_lease_outdated(self) -> bool:
+        return (self._lease.ready, self._lease.stopping) != (self._ready, self._situation.draining)
+
     def _renew_lease(self, turn: Turn) -> leases.Lease:
         age = abs(turn.now - self._lease.heartbeat_at)
         due = age >= leases.HEARTBEAT and age.total_seconds() >= self._poll_seconds
-        if self._ready == self._lease.ready and not due:
+        if not (due or self._is_lease_outdated):
             return self._lease
-        tally = self._tallier.tally()
-        lease = replace(self._lease, heartbeat_at=turn.now, ready=self._ready, tally=tally)
+        lease = replace(
+            self._lease,
+            heartbeat_at=turn.now,
+            ready=self._ready,
+            stopping=self._situation.draining,
+            tally=self._tallier.tally(),
+        )
         leases.write_lease(turn.tx, lease)
         # One that tasks share has ended for each of them, and may be running the next.
         at_work = {post.process for post in turn.roster.posts.values()}

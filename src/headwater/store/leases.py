@@ -30,6 +30,8 @@ class Lease(Record, frozen=True):
     bell: str
     parallelism: int
     tally: Tally = Tally()
+    stopping: bool = False
+    """It starts nothing more, but only it can store the results of the tasks on its machine."""
     schedulers: tuple[SchedulerStatus, ...] = ()
     """On PostgreSQL: the holder, then the standbys. They are not stored with the lease."""
 
@@ -38,6 +40,9 @@ class Lease(Record, frozen=True):
         if self.schedulers and self.schedulers[0].leads:
             return self.schedulers[0].is_live
         return now - self.heartbeat_at < 4 * HEARTBEAT
+
+    def is_healthy(self, now: datetime) -> bool:
+        return self.ready and not self.stopping and self.is_live(now)
 
     def everyone(self, now: datetime) -> tuple[SchedulerStatus, ...]:
         """The holder, then the standbys."""

@@ -465,6 +465,7 @@ lease = Table(
     _required("bell", Text),
     _required("parallelism", Integer),
     _required("tally", Encoded(Tally)),
+    _required("stopping", Boolean),
 )
 
 # One row for each scheduler that leads or stands by. `beat_at` is by the database's clock.

@@ -9,6 +9,7 @@ from headwater.store.schema import asset_event, audit_entry, dag_file, dag_run, 
 
 _T = task_instance.c
 _HEARTBEAT = sa.select(lease.c.heartbeat_at)
+_HOLDER = sa.select(lease.c.holder, lease.c.stopping)
 # Transactions that have ended, less the schedulers' beats, each of which is one.
 _ENDED_ON_POSTGRES = """
     SELECT pg_snapshot_xmax(s)::text::numeric - (SELECT count(*) FROM pg_snapshot_xip(s))
@@ -61,7 +62,7 @@ class ChangeWatch:
         if commits == self._commits:
             return False
         heartbeat = connection.execute(_HEARTBEAT).scalar()
-        activity = [*connection.execute(_NEWEST), *connection.execute(_UNDER_WAY)]
+        activity = [row for q in (_NEWEST, _UNDER_WAY, _HOLDER) for row in connection.execute(q)]
         only_a_beat = heartbeat != self._heartbeat and activity == self._activity
         self._commits, self._heartbeat, self._activity = commits, heartbeat, activity
         return not only_a_beat

@@ -126,6 +126,7 @@ def upgrade() -> None:
         _required("bell", sa.Text),
         _required("parallelism", sa.Integer),
         _required("tally", sa.Text),
+        _required("stopping", sa.Boolean),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
