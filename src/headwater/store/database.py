@@ -19,6 +19,7 @@ from headwater.model.errors import HeadwaterError, InvalidError, UnavailableErro
 from headwater.store import backends, bells
 from headwater.store.cipher import Cipher
 from headwater.store.prepared import Prepared, Rows, run_text
+from headwater.store.urls import IN_MEMORY, label_of, parse_url
 
 _WRITE_LOCK = 0x48575F57
 _LOG_LOCK = 0x48575F4C
@@ -35,7 +36,6 @@ _NETWORK = {
     "keepalives_count": 3,
     "tcp_user_timeout": 10_000,
 }
-_IN_MEMORY = ":memory:"
 _IDS_PER_STATEMENT = 5000
 _PAST_A_LIMIT = (
     "too many SQL variables",
@@ -141,11 +141,11 @@ class Transaction:
 
 class Database:
     def __init__(self, url: str, cipher: Cipher, keeping: Keeping = "synced") -> None:
-        parsed = _parse(url)
+        parsed = parse_url(url)
         self.cipher = cipher
         # One connection stays out of the pool, whose bookkeeping costs more than a short turn.
         self._idle: list[sa.Connection] = []
-        self.label = parsed.render_as_string(hide_password=True)
+        self.label = label_of(parsed)
         self.session_name = f"headwater {secrets.token_hex(8)}"
         """What PostgreSQL calls this process's connections."""
         self.sqlite_file: Path | None = None
@@ -269,29 +269,11 @@ def _is_past_a_limit(error: sa.exc.DBAPIError) -> bool:
     return state.startswith("54") or str(error.orig).startswith(_PAST_A_LIMIT)
 
 
-def _parse(url: str) -> sa.URL:
-    try:
-        parsed = sa.make_url(url)
-    except (sa.exc.ArgumentError, ValueError):
-        raise HeadwaterError(
-            "The database URL is malformed. Write it like postgresql://user:password@host/name."
-        ) from None
-    backend = parsed.get_backend_name()
-    if backend in ("postgres", "postgresql"):
-        return parsed.set(drivername="postgresql+psycopg")
-    if backend == "sqlite" and parsed.database not in (None, "", _IN_MEMORY):
-        return parsed.set(drivername="sqlite")
-    raise HeadwaterError(
-        f"The database URL {parsed.render_as_string()} cannot be used. "
-        "Headwater keeps its store in a SQLite file or in PostgreSQL."
-    )
-
-
 def _engine(url: sa.URL, **connect_args: Any) -> sa.Engine:
     # One past those kept is closed after each use, and on PostgreSQL each new one is a process.
     kept = 5 if url.get_backend_name() == "sqlite" else 16
     pooling: dict[str, Any] = {"pool_size": kept, "max_overflow": _MAX_CONNECTIONS - kept}
-    if url.database == _IN_MEMORY:
+    if url.database == IN_MEMORY:
         pooling = {"poolclass": sa.StaticPool}
     return sa.create_engine(
         url,
@@ -304,7 +286,7 @@ def _engine(url: sa.URL, **connect_args: Any) -> sa.Engine:
 
 def _sqlite_engine(url: sa.URL, keeping: Keeping) -> sa.Engine:
     engine = _engine(
-        url.set(database=_IN_MEMORY) if keeping == "memory" else url,
+        url.set(database=IN_MEMORY) if keeping == "memory" else url,
         isolation_level=None,
         timeout=_WAIT_SECONDS,
     )
