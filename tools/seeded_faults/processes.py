@@ -33,7 +33,7 @@ class Process:
         self.pid = next(executor.world.pids)
         self.alive, self.forked, self.signalled, self.reported = True, False, False, False
         self.job = None
-        self.triggers = {}
+        self.triggers, self.fired = {}, {}
 
     def __str__(self):
         return f"process {self.pid}"

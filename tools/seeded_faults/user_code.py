@@ -33,6 +33,9 @@ def begin(world, process, message):
     match message:
         case jobs.StartTrigger():
             process.triggers[message.key] = message
+            earlier = message.instance and process.fired.get(message.instance.id)
+            if earlier and world.time.strikes(FIRES_TWICE, process):
+                process.ask(earlier, lambda _: None)
             process.later(world.time.rng.uniform(0, 4), _fire, world, process, message)
         case jobs.CancelTrigger():
             process.triggers.pop(message.key, None)
@@ -135,6 +138,8 @@ def _fire(world, process, start):
         return
     fired = jobs.TriggerFired(start.key, json.dumps(payload))
     process.ask(fired, lambda _: None)
+    if start.instance is not None:
+        process.fired[start.instance.id] = fired
     if world.time.strikes(FIRES_TWICE, process):
         process.later(world.time.rng.uniform(0, 4), process.ask, fired, lambda _: None)
 

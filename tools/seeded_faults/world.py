@@ -152,6 +152,8 @@ class World:
             self.describe(dag)
         self.users.resize_pool(rng.choice((2, 3)))
         time.rates = {kind: rate for kind, rate in _RATES.items() if time.chance(0.5)}
+        if self.has_standby and schedulers.FREEZES_AFTER_COMMIT in time.rates:
+            time.rates[schedulers.FREEZES_AFTER_COMMIT] *= 5
         self._fates = [fate for fate in connections.FATES if time.chance(0.5)]
         upheavals = [partial(self._when_busy, each, self) for each in upheavals_of(self)]
         meddlings = [partial(self._when_busy, each) for each in self.users.meddlings]
