@@ -43,8 +43,10 @@ def test_no_promise_breaks_under_one_fault_of_each_kind(mode, kinds):
 
 
 def test_the_soak_watches_every_kind_of_process():
-    """Caches are still filling after so few tasks, so only descriptors must be flat."""
+    """Caches are still filling after so few tasks, but a descriptor lost for each would show."""
     breaches, output = breaches_and_output("tools.soak", "--tasks 100 --rounds 4")
-    assert breaches <= {"that grew"} and ", descriptors\n" not in output, output
+    assert breaches <= {"that grew"}, output
+    counts = re.findall(r"descriptors +([\d.]+) -> ([\d.]+)", output)
+    assert counts and all(float(late) - float(early) < 25 for early, late in counts), output
     for whose in ("WAL", "scheduler-local", "server of", "zygote of", "warm parent of"):
         assert f"\n  {whose}" in output

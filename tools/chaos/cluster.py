@@ -17,6 +17,7 @@ from tools.chaos.network import Loopback, Network
 from tools.chaos.parts import Part, Supervisor
 
 CONTROL_HOSTS, WORKER_HOSTS = ("north", "south"), ("east", "west")
+_WAL_SEGMENT_MB = 1
 _WORKER_TIMEOUT_SECONDS = 5
 """Shorter than the default, so that the long faults outlast it."""
 
@@ -90,7 +91,8 @@ class Cluster(Installation):
         if user:
             self.folder.chmod(0o755)
             shutil.chown(self._data, user)
-        flags = ["--auth=trust", "--username=chaos", "--encoding=UTF8", "--wal-segsize=1", "-N"]
+        flags = ["--auth=trust", "--username=chaos", "--encoding=UTF8", "--no-sync"]
+        flags.append(f"--wal-segsize={_WAL_SEGMENT_MB}")
         subprocess.run(
             [programs / "initdb", "-D", self._data, *flags],
             user=user,
@@ -111,4 +113,4 @@ class Cluster(Installation):
         return next((part for part in self.own_parts() if part.process.pid in pids), None)
 
     def wal_bytes(self) -> int:
-        return sum(each.stat().st_size for each in (self._data / "pg_wal").glob("0*"))
+        return len(list((self._data / "pg_wal").glob("0*"))) * _WAL_SEGMENT_MB * 1024 * 1024

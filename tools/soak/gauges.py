@@ -34,7 +34,7 @@ def take_sample(site: Installation) -> Sample:
     sample: Counter[tuple[str, str]] = Counter({("WAL", "MB on disk"): site.wal_bytes() / _MB})
     for part in site.supervisor.parts:
         for role, process in part.by_role():
-            sample["all", "processes"] += 1
+            sample["all but spares", "processes"] += role != "spare"
             if role in ("spare", "task", "other"):
                 continue
             whose = part.name if role == part.role else f"{role} of {part.name}"
