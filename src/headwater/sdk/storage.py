@@ -17,7 +17,7 @@ try:
     from upath.extensions import ProxyUPath
 except ImportError as error:
     raise ImportError(
-        "ObjectStoragePath needs universal-pathlib. Install it: pip install 'headwater[storage]'"
+        "ObjectStoragePath needs universal-pathlib. Install Headwater's `storage` extra."
     ) from error
 
 _LOCAL = ("", "file", "local")
