@@ -19,7 +19,7 @@ from bench.figures import Figure, Target
 from bench.project import WorkloadError
 from bench.trial import SQLITE, Trial
 from headwater.api.route_roles import route_roles
-from headwater.app.server import application_for, server_config
+from headwater.app.server.serving import application_for, server_config
 from headwater.app.stores import open_store
 from headwater.model.access import Caller, Role
 from headwater.model.settings import RunnerSettings, Settings

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from headwater.app.server_process import ServerProcess
+from headwater.app.server.process import ServerProcess
 from headwater.model.errors import InvalidError
 from headwater.project.addresses import public_url
 from headwater.project.settings import load_settings

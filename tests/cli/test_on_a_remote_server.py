@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from headwater.app.server import application_for
+from headwater.app.server.serving import application_for
 from headwater.cli.main import main
 from headwater.cli.remote_roles import ROLES
 from headwater.cli.up_server import prepare_command

@@ -2,7 +2,7 @@
 
 import psutil
 
-from headwater.app.server_fork import NAME
+from headwater.app.server.fork import NAME
 from tests.support.stage import is_alive
 
 CLOCKED = "start_date=datetime.datetime(2024, 1, 1)"

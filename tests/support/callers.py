@@ -9,7 +9,7 @@ import pytest
 from fastapi import FastAPI
 from msgspec.structs import replace
 
-from headwater.app.server import application_for
+from headwater.app.server.serving import application_for
 from headwater.model.access import ACCOUNT_ROLES, Account, Caller, Role, Via
 from headwater.model.assets import AssetDefinition, ByUri
 from headwater.model.definitions import DagDefinition, Schedule, TaskDefinition

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx
 import uvicorn
 
-from headwater.app.server import application_for, server_config
+from headwater.app.server.serving import application_for, server_config
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from headwater.app.office import Office
+from headwater.app.leadership import Leadership
 from headwater.app.signals import stop_requests
 from headwater.app.stores import await_store, make_folder, store_of
 from headwater.executors.followed import FollowedExecutor
@@ -37,10 +37,10 @@ def schedule(settings: Settings, listener: Callable[[Happening], None]) -> None:
             from headwater.app.lineage import LineageQueue
 
             listener = stack.enter_context(closing(LineageQueue(settings, listener)))
-        office = Office(settings, database, executor, listener, is_alone=False)
-        stack.enter_context(closing(office))
-        office.declare_ready()
+        leadership = Leadership(settings, database, executor, listener, is_alone=False)
+        stack.enter_context(closing(leadership))
+        leadership.declare_ready()
         keep_pauses_short()
         while not stops.count():
-            office.step([stops.descriptor])
-        office.drain(stops)
+            leadership.step([stops.descriptor])
+        leadership.drain(stops)

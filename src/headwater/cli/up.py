@@ -15,7 +15,7 @@ from headwater.model.happenings import FileChanged
 from headwater.model.settings import Settings
 
 if TYPE_CHECKING:
-    from headwater.app.welcome import Ready
+    from headwater.app.server.welcome import Ready
 
 
 def _options(*options: Callable[[Handler], Handler]) -> Callable[[Handler], Handler]:
@@ -59,7 +59,7 @@ def up(call: Invocation, dags: Path, verbose: bool, **flags: object) -> None:
     Ctrl-C lets running tasks finish; a second one stops at once. With --json, each line is a JSON
     object.
     """
-    from headwater.app.server_fork import server_fork
+    from headwater.app.server.fork import server_fork
     from headwater.app.up import up as run_everything
     from headwater.project.airflow_config import ignored_findings
     from headwater.project.settings import remember_dags_folder
@@ -111,7 +111,7 @@ def server(call: Invocation, dags: Path | None, **flags: object) -> None:
     It needs only the store. Give DAGS to read that project's headwater.toml, and to backfill DAGs
     with custom timetables.
     """
-    from headwater.app.lone_server import serve_alone
+    from headwater.app.server.alone import serve_alone
     from headwater.cli.up_server import prepare_command
 
     settings = call.settings_for(dags, **flags)

@@ -1,7 +1,7 @@
 """Where `up` starts the HTTP server, so that it can run commands for remote callers."""
 
 from headwater.api.own.commands import Work
-from headwater.app.server import main
+from headwater.app.server.serving import main
 from headwater.model.access import Caller
 from headwater.model.commands import CommandCall
 from headwater.model.settings import Settings

@@ -20,7 +20,7 @@ from headwater.model.happenings import Happening
 from headwater.model.settings import Settings
 
 if TYPE_CHECKING:
-    from headwater.app.welcome import Ready
+    from headwater.app.server.welcome import Ready
 
 _STDOUT = 1
 

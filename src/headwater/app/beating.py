@@ -15,13 +15,13 @@ _EXIT_SECONDS = 2.0
 _LOG = logging.getLogger(__name__)
 
 
-class Pulse:
+class Beater:
     def __init__(self, candidacy: Candidacy) -> None:
         self.outage: str | None = None
         self._candidacy = candidacy
         self._closed = threading.Event()
         self._came_round_at = time.monotonic()
-        self._thread = threading.Thread(target=self._keep_beating, name="pulse", daemon=True)
+        self._thread = threading.Thread(target=self._keep_beating, name="beats", daemon=True)
         self._beat()
         self._thread.start()
 

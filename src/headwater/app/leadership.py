@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
+from headwater.app.beating import LOOK_SECONDS, Beater
 from headwater.app.log_shipper import LogShipper
 from headwater.app.peer_process import PeerProcess
-from headwater.app.pulse import LOOK_SECONDS, Pulse
 from headwater.app.signals import StopRequests
 from headwater.executors.broker import CeleryBroker
 from headwater.executors.followed import FollowedExecutor
@@ -24,7 +24,7 @@ from headwater.store.migrations import migrate
 from headwater.store.seats import refusal
 
 
-class Office:
+class Leadership:
     """On SQLite there is no standing by: the first `step` leads, or raises `ConflictError`."""
 
     def __init__(
@@ -48,8 +48,8 @@ class Office:
 
     def step(self, wake_on: Sequence[int] = ()) -> None:
         """Wait for news or one of the descriptors, then take a turn or look at the leader."""
-        if self._pulse is not None:
-            self._pulse.note_progress()
+        if self._beater is not None:
+            self._beater.note_progress()
         try:
             if self.scheduler is None:
                 self._stand_by(wake_on)
@@ -95,12 +95,12 @@ class Office:
         self.scheduler: Scheduler | None = None
         self._peers: PeerProcess | None = None
         self._candidacy: Candidacy | None = None
-        self._pulse: Pulse | None = None
+        self._beater: Beater | None = None
         if self._logs is not None:
             executor.follow_logs(self._logs)
         if not self._database.sqlite_file:
             self._candidacy = Candidacy(self._database, self._settings.takeover_seconds)
-            self._pulse = self._term.enter_context(closing(Pulse(self._candidacy)))
+            self._beater = self._term.enter_context(closing(Beater(self._candidacy)))
 
     def _stand_by(self, wake_on: Sequence[int]) -> None:
         candidacy = self._candidacy
@@ -111,9 +111,9 @@ class Office:
             except ConflictError:
                 if candidacy is None or (self._refuses_to_wait and candidacy.leader is None):
                     raise
-        assert self._pulse is not None
-        if self._pulse.outage is not None:
-            raise UnavailableError(self._pulse.outage)
+        assert self._beater is not None
+        if self._beater.outage is not None:
+            raise UnavailableError(self._beater.outage)
         if self._refuses_to_wait:
             if candidacy.has_heard_the_leader:
                 raise refusal(self._database)

@@ -6,8 +6,8 @@ import subprocess
 import sys
 import time
 
-from headwater.app.listening import open_port
-from headwater.app.server_fork import MODULE, ServerFork
+from headwater.app.server.fork import MODULE, ServerFork
+from headwater.app.server.port import open_port
 from headwater.model.base import encode
 from headwater.model.settings import Settings
 

@@ -15,11 +15,11 @@ from starlette.types import Receive, Scope, Send
 
 from headwater.api.own.commands import CommandRunner
 from headwater.api.problems import problem
-from headwater.app.listening import open_port
-from headwater.app.server import QuietServer, application_for, server_config
-from headwater.app.server_pulse import pulsing
+from headwater.app.server.port import open_port
+from headwater.app.server.pulse import pulsing
+from headwater.app.server.serving import QuietServer, application_for, server_config
+from headwater.app.server.welcome import Ready, prepare_welcome
 from headwater.app.stores import await_store, store_of
-from headwater.app.welcome import Ready, prepare_welcome
 from headwater.model.errors import UnavailableError
 from headwater.model.happenings import Happening, Trouble
 from headwater.model.settings import Settings

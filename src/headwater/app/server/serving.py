@@ -21,7 +21,7 @@ from starlette.types import ASGIApp
 from headwater.api.application import create_application
 from headwater.api.own.commands import CommandRunner
 from headwater.app.json_logs import log_as_json
-from headwater.app.server_pulse import pulsing
+from headwater.app.server.pulse import pulsing
 from headwater.app.stores import open_store
 from headwater.model.base import decode
 from headwater.model.settings import Settings

@@ -1,0 +1,1 @@
+"""The HTTP server: alone, or in a process that `up` keeps running."""
