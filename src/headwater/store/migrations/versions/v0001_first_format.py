@@ -1,4 +1,4 @@
-"""The first format. It spells the tables out, as `schema.py` will move on and this must not."""
+"""The first format. It spells the tables out, as `schema/` will move on and this must not."""
 
 from typing import Any
 
