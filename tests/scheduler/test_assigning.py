@@ -209,6 +209,18 @@ def test_an_attempt_that_is_cleared_or_paused_on_its_way_cannot_be_claimed(relay
 
 
 @the_store_plays_no_part
+def test_an_attempt_that_waits_while_its_task_leaves_the_file_runs_from_stored_text(relay):
+    relay.trigger("p")
+    relay.load(replace(DAGS[0], tasks=(replace(MAKE, task_id="renamed"),)))
+    with gone():
+        relay.call(relay.take(), r.Inspect())
+    message = relay.take()
+    assert relay.call(message, r.Inspect()).order.pinned
+    relay.claim(message)
+    assert relay.tries("p") == [("running", 1)]
+
+
+@the_store_plays_no_part
 def test_a_declined_attempt_uses_no_try_and_is_offered_again_after_a_rest(relay):
     run = relay.trigger("p")
     relay.call(relay.take(), r.Decline("The file is missing."))

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from headwater.executors.virtual import VirtualExecutor
 from headwater.model.loading import FileLoad
+from headwater.model.notices import Loaded
 from headwater.model.queries import TriggerRun
 from headwater.model.remote import Beat, Claim, Presence, Survey
 from headwater.model.settings import RunnerSettings, Settings
@@ -49,17 +50,21 @@ class Relay:
 
     def start(self):
         loads = [FileLoad(each.file, (each,)) for each in self._definitions]
-        executor = VirtualExecutor(loads, self.now, perform=None)
+        self._executor = VirtualExecutor(loads, self.now, perform=None)
         self.scheduler = Scheduler(
             self.settings,
             self.database,
-            executor,
+            self._executor,
             answer,
             self.heard.append,
             broker=self.broker,
             clock=lambda: self.now,
             poll_seconds=math.inf,
         )
+        self.turn()
+
+    def load(self, definition):
+        self._executor._ready.append(Loaded(FileLoad(definition.file, (definition,))))
         self.turn()
 
     def close(self):

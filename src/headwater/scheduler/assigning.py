@@ -17,6 +17,7 @@ from headwater.rules.queues import queue_limit
 from headwater.rules.reuse import shares_process
 from headwater.scheduler import attempts
 from headwater.scheduler.board import ActiveRun
+from headwater.scheduler.code import code_for
 from headwater.scheduler.foresight import tasks_to_expect
 from headwater.scheduler.outposts import Outpost
 from headwater.scheduler.turn import Turn
@@ -114,6 +115,17 @@ def withdraw_fenced(turn: Turn) -> None:
     for outpost in list(turn.board.outposts.by_instance.values()):
         if outpost.assignment.worker is None and current(turn, outpost) is None:
             _forget(turn, outpost)
+
+
+def withdraw_outdated(turn: Turn) -> None:
+    """One may wait long for a worker, and its file may meanwhile cease to be the text to run."""
+    for outpost in list(turn.board.outposts.by_instance.values()):
+        order = outpost.assignment.order
+        if outpost.assignment.worker or order.pinned or not (found := current(turn, outpost)):
+            continue
+        active, instance = found
+        if code_for(turn, active.run, active.shape, instance.task_id) != Code(order.file):
+            withdraw(turn, outpost)
 
 
 def end(turn: Turn, outpost: Outpost, reason: str) -> None:

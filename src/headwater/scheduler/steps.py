@@ -134,6 +134,7 @@ def decide(turn: Turn) -> None:
     board = turn.board
     _end_overdue(turn)
     make_round(turn)
+    assigning.withdraw_outdated(turn)
     board.ring_alarms(turn.now)
     for _ in range(_ROUNDS_PER_TURN):
         if not board.is_dirty:
