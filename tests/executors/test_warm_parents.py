@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from headwater.executors import warm_parents
-from headwater.model.notices import Forked, Loaded
+from headwater.model.notices import Asked, Forked, Loaded
 from tests.support.executor import Driver, dag_file, is_alive
 
 WHO = "return [IMPORTER, os.getpid()]"
@@ -140,3 +140,26 @@ def test_with_spawn_each_task_has_a_new_interpreter(driver):
     assert driver.run("a.py", "a", "role") == "spawned"
     assert driver.loads["a.py"].findings == ()
     assert driver.loads["crash.py"].errors[0].line == 3
+
+
+def test_a_job_does_not_join_an_import_of_text_that_has_been_replaced(driver):
+    """As on a worker: nothing watches the file, and an import ahead of need may wait long."""
+    hold = driver.root / "hold"
+    hold.touch()
+    top = f"Variable.get('begun', None)\nwhile os.path.exists({str(hold)!r}): time.sleep(0.01)"
+    driver.write("a.py", dag_file("a", top, which="return 'old'"))
+    driver.start(settle=False).until(lambda: driver.told(Asked))
+    driver.write("a.py", dag_file("a", which="return 'new'"))
+    ticket = driver.request("a.py")
+    hold.unlink()
+    driver.answer(ticket)
+    driver.executor.send(ticket, driver.job(ticket, "a", "which"))
+    assert driver.result_of(ticket) == "new"
+
+
+def test_an_edit_is_seen_on_use_however_many_inputs_the_file_has(driver, monkeypatch):
+    monkeypatch.setattr(warm_parents, "_MAX_STAMPS_ON_USE", 0)
+    driver.write("a.py", dag_file("a", which="return 'old'"))
+    assert driver.start().run("a.py", "a", "which") == "old"
+    driver.write("a.py", dag_file("a", which="return 'newer'"))
+    assert driver.run("a.py", "a", "which") == "newer"

@@ -112,6 +112,8 @@ class LocalExecutor:
             self._renew_if_old(parent)
         else:
             self._waiting.setdefault(code, []).append(ticket)
+            # Where no file is watched, nothing else stops an import of text that was replaced.
+            self._imports.restart(lambda inputs: inputs.changed())
             self._imports.demand(code)
 
     def fork_triggerer(self, ticket: int) -> None:

@@ -1,6 +1,7 @@
 """The processes that have imported a file and wait to be used, bounded in number and memory."""
 
 import functools
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,12 +13,16 @@ from headwater.executors.process import Process
 from headwater.executors.protocol import Code
 from headwater.executors.reactor import Reactor
 from headwater.model.settings import Settings
+from headwater.system.stamps import stamp_of
 
 MAX_AGE_SECONDS = 30.0
 _UNASKED_SECONDS = 10.0
 """How long one is kept that was made only to load its file."""
 _MAX_STAMPS_ON_USE = 100
-"""Past this many inputs, checking each on every use would cost more than the fork."""
+"""Past this many inputs, checking each on every use would cost more than the fork.
+
+The file itself is always checked: a worker watches nothing, and vouches for its text.
+"""
 
 
 @dataclass(slots=True)
@@ -38,6 +43,7 @@ class WarmParent:
 class WarmParents:
     def __init__(self, settings: Settings, reactor: Reactor) -> None:
         self._reactor = reactor
+        self._dags_folder = settings.runner.dags_folder
         self._max_count = settings.max_warm_parents
         self._max_bytes = settings.max_warm_memory_mb * 1024 * 1024
         self._parents: dict[Code, WarmParent] = {}
@@ -66,11 +72,17 @@ class WarmParents:
         parent = self._parents.get(code)
         if parent is None:
             return None
-        checkable = len(parent.inputs.stamps) <= _MAX_STAMPS_ON_USE
-        if parent.age_seconds > MAX_AGE_SECONDS or (checkable and parent.inputs.changed()):
+        if parent.age_seconds > MAX_AGE_SECONDS or self._has_changed(parent):
             self.retire(code)
             return None
         return parent
+
+    def _has_changed(self, parent: WarmParent) -> bool:
+        stamps = parent.inputs.stamps
+        if len(stamps) <= _MAX_STAMPS_ON_USE:
+            return parent.inputs.changed()
+        own = os.path.join(self._dags_folder, parent.code.file)
+        return own in stamps and stamp_of(own) != stamps[own]
 
     def use(self, parent: WarmParent) -> Process:
         """A process for one job: a fork or, if that is not safe, the parent itself."""
