@@ -2,10 +2,8 @@
 
 import contextlib
 import logging
-import math
 import os
 import secrets
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -15,16 +13,14 @@ from msgspec.structs import replace
 
 from headwater.executors.protocol import Broker, Executor
 from headwater.model.errors import ConflictError, DeposedError, HeadwaterError, UnavailableError
-from headwater.model.findings import Finding
 from headwater.model.happenings import FileChanged, Happening, Trouble
-from headwater.model.notices import Asked, Exited, Loaded, Notice, ProcessId
+from headwater.model.notices import Asked, Exited, Notice, ProcessId
 from headwater.model.settings import Settings
-from headwater.project.policy_findings import policy_findings
-from headwater.rules.catalog import asset_conflicts
 from headwater.rules.tallies import Tallier
 from headwater.scheduler import attempts, catalog, faults, mirror, planning, steps, waiting
 from headwater.scheduler.board import Board
 from headwater.scheduler.candidacy import Candidacy
+from headwater.scheduler.file_conflicts import FileConflicts
 from headwater.scheduler.steps import HOSTNAME, Answerer
 from headwater.scheduler.triggers import Triggerer
 from headwater.scheduler.turn import Roster, Situation, Subject, Turn
@@ -38,7 +34,6 @@ _OUTAGE_RETRY_SECONDS = 0.5
 _JUST_NOW = timedelta(milliseconds=100)
 _SLOW_IMPORT_SECONDS = 10.0
 """A file that takes longer to import no longer keeps the scheduler from going on."""
-_DAGS_COMPARED_PER_SECOND = 1000
 _LOST = "Headwater stopped while it was running, so the attempt was lost."
 _LOG = logging.getLogger(__name__)
 
@@ -87,10 +82,8 @@ class Scheduler:
         self._suspect: Subject | None = None
         self._turned_at = clock()
         self._ready = False
-        self._files_changed = True
-        self._compared_at = -math.inf
         self._outage: str | None = None
-        self._conflicts: list[Finding] = []
+        self._conflicts = FileConflicts(self._situation)
         self._lease = leases.Lease(
             candidacy.id if candidacy else secrets.token_hex(8),
             HOSTNAME,
@@ -163,7 +156,7 @@ class Scheduler:
         """Wait for news, a timer or one of the descriptors, then take one turn."""
         listening = [*wake_on, self._seat.fileno()] if self._seat else wake_on
         self._unread += self._situation.executor.wait(self._patience_seconds(), listening)
-        self._files_changed |= any(isinstance(notice, Loaded) for notice in self._unread)
+        self._conflicts.hear(self._unread)
         try:
             self._confirm_lead()
             if self._listen() or not self._bury_quietly():
@@ -173,9 +166,8 @@ class Scheduler:
                 self._listener(Trouble(self._clock(), f"{error} Headwater waits for it."))
             self._outage = str(error)
             return
-        if self._files_changed and self._may_compare_files():
-            self._files_changed, self._compared_at = False, time.monotonic()
-            self._announce_conflicts()
+        for finding in self._conflicts.find_new():
+            self._listener(FileChanged(self._clock(), finding.file or "", findings=(finding,)))
         if self._outage is not None:
             self._outage = None
             self._listener(Trouble(self._clock(), "The store is back."))
@@ -388,18 +380,3 @@ class Scheduler:
         processes.forget_processes(turn.tx, HOSTNAME, ended)
         turn.effects.insert(0, self._situation.ended.clear)
         return lease
-
-    def _may_compare_files(self) -> bool:
-        """Only once all are in; and as it reads every DAG, the more there are the less often."""
-        situation = self._situation
-        rest_seconds = len(situation.claimants) // _DAGS_COMPARED_PER_SECOND
-        has_rested = time.monotonic() - self._compared_at >= rest_seconds
-        return self.is_loaded and not situation.late_at_start and has_rested
-
-    def _announce_conflicts(self) -> None:
-        loads = self._situation.loads.values()
-        known, self._conflicts = self._conflicts, asset_conflicts(d for e in loads for d in e.dags)
-        self._conflicts += policy_findings(self._situation.settings, loads)
-        for finding in self._conflicts:
-            if finding not in known:
-                self._listener(FileChanged(self._clock(), finding.file or "", findings=(finding,)))
