@@ -25,16 +25,18 @@ def postgres():
     programs = find_programs()
     if programs is None:
         pytest.skip("PostgreSQL is not installed: initdb was not found")
-    with closing(Postgres(programs)) as server:
+    with closing(Postgres(programs, syncs=False)) as server:
         yield server
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def db_url(request):
     """None for the default SQLite file."""
-    return (
-        request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
-    )
+    if request.param == "sqlite":
+        yield None
+        return
+    with request.getfixturevalue("postgres").passing_database() as url:
+        yield url
 
 
 @pytest.fixture

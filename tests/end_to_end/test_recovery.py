@@ -174,7 +174,7 @@ def test_a_postgres_restart_under_a_running_scheduler_loses_nothing(tmp_path):
     if (programs := find_programs()) is None:
         pytest.skip("PostgreSQL is not installed: initdb was not found")
     with (
-        closing(Postgres(programs)) as postgres,
+        closing(Postgres(programs, syncs=False)) as postgres,
         closing(Stage(tmp_path, postgres.new_database()).with_no_scenarios()) as stage,
     ):
         write_pair(stage, "patient")

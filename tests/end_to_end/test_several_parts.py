@@ -33,7 +33,7 @@ WRITE_LOCK = 0x48575F57
 
 @pytest.fixture
 def parts(postgres, tmp_path):
-    with closing(Project(tmp_path, postgres.new_database())) as project:
+    with postgres.passing_database() as url, closing(Project(tmp_path, url)) as project:
         project.env |= {"HEADWATER_SECRET_KEY": "shared", "HEADWATER_TAKEOVER_SECONDS": "2"}
         project.write("slow.py", DAGS)
         with closing(Parts(project)) as made:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -20,8 +21,9 @@ def find_programs():
 
 
 class Postgres:
-    def __init__(self, programs):
-        self._programs = programs
+    def __init__(self, programs, syncs=True):
+        """Without `syncs` it restarts far sooner, and still loses nothing when it is killed."""
+        self._programs, self._syncs = programs, syncs
         self._folder = Path(tempfile.mkdtemp(prefix="headwater-postgres-"))
         self._user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
         if self._user:
@@ -41,7 +43,7 @@ class Postgres:
         )
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync={self._syncs}"
         self._call("pg_ctl", "start", "--wait", "-o", options, "-l", self._folder / "log")
 
     def stop(self):
@@ -50,10 +52,20 @@ class Postgres:
     def new_database(self):
         """The URL of an empty database."""
         name = f"test_{next(self._numbers)}"
-        address = f"tester@127.0.0.1:{self.port}"
-        with psycopg.connect(f"postgresql://{address}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"postgresql+psycopg://{address}/{name}"
+        self._execute(f"CREATE DATABASE {name}")
+        return f"postgresql+psycopg://tester@127.0.0.1:{self.port}/{name}"
+
+    @contextmanager
+    def passing_database(self):
+        """Dropped at once, as its files take far longer to delete once they are on the disk."""
+        url = self.new_database()
+        yield url
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _execute(self, statement):
+        url = f"postgresql://tester@127.0.0.1:{self.port}/postgres"
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(statement)
 
     def close(self):
         self.stop()
