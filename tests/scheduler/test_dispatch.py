@@ -211,3 +211,17 @@ def test_only_the_tasks_that_the_setting_names_share_a_process(make):
     world.run_for(10)
     sharing = {(j.run.dag_id, j.instance.task_id) for j in world.jobs if j.shares_process}
     assert (len(world.jobs), sharing) == (3, {("etl", "t1"), ("tiny_1", "t0")})
+
+
+@on_one_store
+def test_no_spare_is_taken_before_the_executor_has_heard_of_a_changed_variable(make):
+    """It may have been forked from an import that read the old value."""
+    world, calls = make(line("etl", 1)), []
+    world.secrets_changed = lambda variables, connections: calls.append(variables)
+    world.take_spare = lambda ticket, code, shared: calls.append("spare")
+    with world.database.write() as tx:
+        leave_nudge(tx, Nudge(variable="region"))
+    world.trigger("etl")
+    world.run_for(10)
+    assert calls[0] == {"region"}
+    assert world.order() == "e"

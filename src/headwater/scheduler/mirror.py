@@ -53,6 +53,7 @@ def follow_nudges(turn: Turn) -> None:
     variables = {note.variable for note in notes if note.variable is not None}
     connections = {note.connection for note in notes if note.connection is not None}
     if variables or connections:
+        turn.secrets_changed = True
         assigning.note_secrets_changed(turn)
         turn.afterwards(turn.situation.executor.secrets_changed, variables, connections)
     if nudges.Nudge() in notes:

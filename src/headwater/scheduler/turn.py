@@ -124,6 +124,8 @@ class Turn:
     """What it is working on, and so what to blame if it fails."""
     spares_taken: list[tuple[Work, Forked]] = field(default_factory=list)
     """Those processes are the scheduler's from then on, whether or not this commits."""
+    secrets_changed: bool = False
+    """The executor hears of it after the commit. Until then its spares may hold old values."""
 
     def afterwards(self, effect: Callable[..., None], *arguments: Any) -> None:
         self.effects.append(partial(effect, *arguments))
@@ -204,7 +206,7 @@ class Turn:
 
     def hire_at_once(self, work: Work, code: Code, shared: bool) -> None:
         """As `hire`, but a process that is waiting is taken now, which saves a commit."""
-        ticket, ahead = self.enlist(work), self.situation.ahead
+        ticket, ahead = self.enlist(work), None if self.secrets_changed else self.situation.ahead
         if ahead is not None and (process := ahead.take_spare(ticket, code, shared)):
             self.spares_taken.append((work, Forked(ticket, process)))
         else:
