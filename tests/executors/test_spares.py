@@ -12,7 +12,7 @@ from headwater.executors import spares, warm_parents
 from headwater.executors.protocol import Code
 from headwater.model.jobs import TaskReport
 from headwater.model.notices import Asked
-from tests.support.executor import Driver, dag_file, is_alive
+from tests.support.executor import MOMENT, Driver, dag_file, is_alive
 
 CODE = Code("work.py")
 TICKETS = itertools.count(1000)
@@ -215,3 +215,19 @@ def test_code_that_a_file_patches_into_operators_sees_only_real_tasks(driver):
     bench = driver.executor._spares._benches[CODE]
     driver.until(lambda: bench.limber)
     assert driver.run("work.py", "work", "seen") == ["seen"]
+
+
+def test_a_shared_process_never_gives_a_task_what_was_rendered_for_another(driver):
+    top = """
+        from airflow.providers.standard.operators.python import PythonOperator
+        class Query:
+            template_fields = ("sql",)
+            sql = "SELECT {{ ds }}"
+        with DAG("work"):
+            PythonOperator(task_id="nested", python_callable=lambda q: q.sql, op_args=[Query()])
+    """
+    driver.write("work.py", dag_file("other", top))
+    driver.start()
+    for day in (1, 2):
+        ticket, _ = share(driver, "nested", logical_date=MOMENT.replace(day=day))
+        assert driver.result_of(ticket) == f"SELECT 2024-03-0{day}"

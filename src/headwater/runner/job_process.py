@@ -20,6 +20,7 @@ from headwater.runner.isolation import ProcessState, reseed
 from headwater.runner.jobs import perform
 from headwater.sdk.channel import connect
 from headwater.sdk.dag import DAG
+from headwater.sdk.templating import has_rendered_in_place
 from headwater.system.sessions import has_started_processes
 
 _EXIT_HANDLERS_SECONDS = 10
@@ -64,12 +65,16 @@ def _do_shared_jobs(channel: SocketChannel, job: Job | None, dags: Mapping[str, 
     for left in reversed(range(_MAX_TASKS)):
         if job is None or not _do(job, dags) or not _shares(job) or not left:
             return
-        if threading.active_count() > 1 or has_started_processes() or _peak_bytes() > limit_bytes:
+        if _is_spoiled() or _peak_bytes() > limit_bytes:
             return
         job_log.close_log()
         state.restore()
         channel.tell(Vacant())
         job = channel.receive(Job)
+
+
+def _is_spoiled() -> bool:
+    return threading.active_count() > 1 or has_started_processes() or has_rendered_in_place()
 
 
 def _do(job: Job, dags: Mapping[str, DAG]) -> bool:

@@ -19,6 +19,13 @@ from headwater.sdk.resolving import Resolvable
 
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
+_has_rendered_in_place = False
+
+
+def has_rendered_in_place() -> bool:
+    """Whether an object inside a template field has lost its templates, which no copy protects."""
+    return _has_rendered_in_place
+
 
 @dataclass(frozen=True)
 class LiteralValue:
@@ -203,6 +210,8 @@ class Templater:
         jinja_env: jinja2.Environment | None,
         seen_oids: set[int],
     ) -> None:
+        global _has_rendered_in_place
+        _has_rendered_in_place |= parent is not self
         for field in [template_fields] if isinstance(template_fields, str) else template_fields:
             if not hasattr(parent, field):
                 raise AttributeError(
