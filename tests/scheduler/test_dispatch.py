@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from headwater.executors.virtual import VirtualExecutor
 from headwater.model.assets import AssetDefinition, ByUri
-from headwater.model.definitions import DagDefinition, Schedule, TaskDefinition
+from headwater.model.definitions import DagDefinition, FixedWidth, Schedule, TaskDefinition
 from headwater.model.errors import UnavailableError
 from headwater.model.events import NewEvent
 from headwater.model.jobs import Outcome, TaskReport
@@ -21,6 +21,7 @@ from headwater.model.settings import RunnerSettings, Settings
 from headwater.operations.answers import answer
 from headwater.operations.trigger import trigger_run
 from headwater.rules.admission import Slots
+from headwater.scheduler import advancing
 from headwater.scheduler.loop import Scheduler
 from headwater.store import pools
 from headwater.store.nudges import Nudge, leave_nudge
@@ -165,6 +166,36 @@ def test_those_behind_a_full_pool_hold_nobody_up_and_are_not_looked_at(make, mon
     world.run_for(60)
     assert world.order() == "pf" * 10 + "p" * 40
     assert len(looks) == 60
+
+
+@on_one_store
+@pytest.mark.parametrize("mapped", [True, False])
+def test_a_wide_run_is_not_gone_through_after_each_of_its_tasks(make, monkeypatch, mapped):
+    first = (wide("w", 1, width=FixedWidth(60)) if mapped else wide("w", 60)).tasks
+    last = TaskDefinition("last", upstream=tuple(task.task_id for task in first))
+    limits = {"max_active_tasks": 2, "tasks_limited_per_run": True}
+    world = make(DagDefinition("w", "all.py", (*first, last), **limits))
+    looks, obstacle = [], Slots.obstacle
+    monkeypatch.setattr(Slots, "obstacle", lambda *given: looks.append(1) or obstacle(*given))
+    passes, advance = [], advancing.advance
+    monkeypatch.setattr(advancing, "advance", lambda *given: passes.append(1) or advance(*given))
+    world.trigger("w")
+    world.run_for(31)
+    assert world.rows("SELECT state FROM dag_run") == [("success",)]
+    assert (len(world.jobs), world.jobs[-1].instance.task_id) == (61, "last")
+    assert len(passes) < 6
+    assert len(looks) < 2 * 61
+
+
+@on_one_store
+def test_a_run_at_its_own_limit_does_not_hold_up_the_next(make):
+    limits = {"max_active_tasks": 2, "tasks_limited_per_run": True}
+    world = make(DagDefinition("slow", "all.py", wide("slow", 5).tasks, **limits))
+    world.trigger("slow")
+    world.run_for(1)
+    world.trigger("slow")
+    world.run_for(1)
+    assert [job.run.id for job in world.jobs] == [1, 1, 2, 2]
 
 
 def test_one_commit_holds_the_success_the_new_run_and_its_running_task(make):

@@ -43,6 +43,10 @@ class Slots:
         is_at_limit = limit is not None and self.held_by(definition.dag_id) >= limit
         return is_at_limit or not self.has_room(pool_name)
 
+    def is_run_full(self, definition: DagDefinition, dag_run_id: int) -> bool:
+        limit = definition.max_active_tasks if definition.tasks_limited_per_run else None
+        return limit is not None and self._used["run", dag_run_id] >= limit
+
     def take(self, run: Run, task: TaskDefinition) -> None:
         self._total += 1
         self._used["pool", task.pool] += task.pool_slots

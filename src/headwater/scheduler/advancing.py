@@ -92,6 +92,8 @@ def _pass_inert(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
     started = attempt_rules.started(attempt_rules.queued(instance, turn.now), turn.now)
     attempts.announce_start(turn, active, started)
     attempts.conclude(turn, active, started, TaskReport(Outcome.SUCCESS, events=new_events))
+    # `conclude` goes by the run's ready tasks, which are out of date while they are being sorted.
+    turn.board.dirty_runs[run.id] = None
 
 
 def _end_run(turn: Turn, active: ActiveRun, state: RunState, reason: str | None, word: str) -> None:

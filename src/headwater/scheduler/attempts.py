@@ -16,6 +16,7 @@ from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import HOLDING_A_SLOT, TaskState
 from headwater.rules import attempts as rules
 from headwater.rules.reuse import shares_process
+from headwater.rules.ripples import moves_nothing
 from headwater.scheduler import waiting
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.foresight import tasks_to_expect
@@ -163,7 +164,8 @@ def conclude(
     turn.happenings.append(TaskEnded(turn.now, active.run, ended, log))
     turn.publish(recorded)
     turn.note_skips(active, [ended])
-    turn.board.dirty_runs[active.run.id] = None
+    if not moves_nothing(active.shape, ended, turn.board.ready.tasks_of(active.run)):
+        turn.board.dirty_runs[active.run.id] = None
     if ended.state is TaskState.DEFERRED and report.deferral and report.deferral.wait:
         waiting.begin_wait(turn, active, ended.id, report.deferral.wait)
     return ended

@@ -7,7 +7,7 @@ longest for one. Finding the next costs no more for the number that wait behind 
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from headwater.model.definitions import TaskDefinition
@@ -51,6 +51,9 @@ class _Line:
 class ReadyTasks:
     def __init__(self) -> None:
         self._by_run: dict[int, dict[str, Lane]] = {}
+        """Only lanes that are not empty, and only runs that have one."""
+        self._by_dag: dict[str, dict[int, Shape]] = {}
+        """The same runs."""
         self._lines: dict[tuple[str, str], _Line] = {}
         self._pools: dict[str, list[tuple[_Standing, _Line]]] = {}
         self._changed: dict[_Line, None] = {}
@@ -63,20 +66,25 @@ class ReadyTasks:
 
     def set(self, run: Run, shape: Shape, waiting: Mapping[str, list[int]]) -> None:
         """Replace the run's scheduled instances with these ids, by task."""
-        old, new = self._by_run.pop(run.id, {}), {}
+        old, new = self._forget(run), {}
         for task_id, ids in waiting.items():
             lane = old.pop(task_id, None)
-            if lane is None or not lane.waiting:
+            if lane is None:
                 lane = self._open(Lane(run, shape, shape.tasks[task_id], ids))
             lane.waiting, new[task_id] = ids, lane
         if new:
             self._by_run[run.id] = new
+            self._by_dag.setdefault(run.dag_id, {})[run.id] = shape
         for lane in old.values():
             self._close(lane)
 
     def drop(self, run: Run) -> None:
-        for lane in self._by_run.pop(run.id, {}).values():
+        for lane in self._forget(run).values():
             self._close(lane)
+
+    def tasks_of(self, run: Run) -> Collection[str]:
+        """Those that have an instance here."""
+        return self._by_run.get(run.id, {}).keys()
 
     def offer(self, slots: Slots, start: Callable[[Lane], bool]) -> None:
         """Until no slot or no taker is left. `start` says whether one of the lane took a slot.
@@ -90,15 +98,35 @@ class ReadyTasks:
             lane = line.head()
             if lane is None or slots.shut_out(lane.shape.definition, line.pool):
                 continue
-            if start(lane):
+            has_started = start(lane)
+            if not lane.waiting:
+                self._strike_off(lane)
+            if has_started:
                 self._clock += 2
                 line.since = self._clock + 1
+            elif self._are_runs_full(line.dag_id, slots):
+                continue
             else:
                 refused.append((line, heapq.heappop(line.lanes)))
             self._contend(line, slots, contenders)
         for line, entry in refused:
             heapq.heappush(line.lanes, entry)
         self._enter_changed()
+
+    def _are_runs_full(self, dag_id: str, slots: Slots) -> bool:
+        """If so, asking the other lanes of a wide run would only get the same answer from each."""
+        runs = self._by_dag.get(dag_id, {})
+        return all(slots.is_run_full(shape.definition, run_id) for run_id, shape in runs.items())
+
+    def _forget(self, run: Run) -> dict[str, Lane]:
+        self._by_dag.get(run.dag_id, {}).pop(run.id, None)
+        return self._by_run.pop(run.id, {})
+
+    def _strike_off(self, lane: Lane) -> None:
+        lanes = self._by_run[lane.run.id]
+        del lanes[lane.task.task_id]
+        if not lanes:
+            self._forget(lane.run)
 
     def _in_order(self, slots: Slots, contenders: list[tuple[_Standing, _Line]]) -> Iterator[_Line]:
         """A line's standing in its pool is its best case, so few ever have to be looked at."""
@@ -137,9 +165,8 @@ class ReadyTasks:
         return lane
 
     def _close(self, lane: Lane) -> None:
-        if lane.waiting:
-            lane.waiting = []
-            self._changed[self._lines[lane.task.pool, lane.run.dag_id]] = None
+        lane.waiting = []
+        self._changed[self._lines[lane.task.pool, lane.run.dag_id]] = None
 
     def _enter_changed(self) -> None:
         changed, self._changed = self._changed, {}
