@@ -4,9 +4,11 @@ import socket
 
 import pytest
 
-from headwater.executors import dag_files
+from headwater.executors import dag_files, polling
 from headwater.model.notices import Asked, Loaded, Removed
 from headwater.model.queries import GetVariable
+from headwater.project import discovery
+from headwater.system import stamps
 from tests.support.executor import Driver, dag_file
 
 _numbers = itertools.count()
@@ -190,3 +192,29 @@ def test_the_poll_finds_changes_where_the_system_cannot_watch(driver, monkeypatc
     monkeypatch.setattr(dag_files, "_POLL_TO_SCAN_RATIO", 1)
     driver.start(watch=True).write("a.py", dag_file("a"))
     assert driver.until(lambda: driver.dag_ids("a.py")) == ["a"]
+    driver.write("name.txt", "first")
+    top = "named = DAG(open(os.path.dirname(__file__) + '/name.txt').read())"
+    driver.write("a.py", dag_file("a", top))
+    expect(driver, "a.py", "a", "first")
+    driver.until(lambda: driver.executor._files._next_refresh is None)
+    driver.write("name.txt", "second")
+    expect(driver, "a.py", "a", "second")
+    (driver.root / "dags" / "a.py").unlink()
+    driver.until(lambda: not driver.executor.files())
+
+
+def test_the_poll_lets_the_scheduler_in_between_files(driver, monkeypatch):
+    monkeypatch.setattr("watchfiles.watch", lambda *folders, **options: ())
+    monkeypatch.setattr(dag_files, "_MIN_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(dag_files, "_POLL_TO_SCAN_RATIO", 0)
+    monkeypatch.setattr(polling, "_SLICE_SECONDS", 0)
+    for number in range(5):
+        driver.write(f"helper_{number}.py", "")
+    driver.start(watch=True)
+    looked = []
+    monkeypatch.setattr(
+        discovery, "stamp_of", lambda path: looked.append(path) or stamps.stamp_of(path)
+    )
+    while (count := len(looked)) < 12:
+        driver.listen(0)
+        assert len(looked) - count <= 1

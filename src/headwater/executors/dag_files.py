@@ -5,12 +5,13 @@ import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from headwater.executors.bases import Bases
 from headwater.executors.import_queue import ImportQueue
 from headwater.executors.imports import ImportResult, ImportSite, Inputs
+from headwater.executors.polling import Poll
 from headwater.executors.protocol import Code
 from headwater.executors.reactor import Timer
 from headwater.executors.section_file import STEADY_SECONDS, SectionFile
@@ -19,7 +20,7 @@ from headwater.model.base import encode
 from headwater.model.forking import Stamp
 from headwater.model.loading import Basis, FileLoad
 from headwater.model.notices import Based, Loaded, Recalling, Removed
-from headwater.project.discovery import SUFFIXES, Discovery
+from headwater.project.discovery import SUFFIXES, Discovery, Scan
 from headwater.project.settings import SETTINGS_FILE
 from headwater.project.watching import FolderWatch
 from headwater.rules.catalog import without_imported
@@ -79,7 +80,8 @@ class DagFiles:
         self._importers: dict[str, set[str]] = defaultdict(set)
         """By file, those that have been seen to import a DAG of its making."""
         self._bases = Bases(site.settings)
-        self._scanned: dict[str, Stamp] = {}
+        self._scan = Scan()
+        self._poll = Poll(site.reactor, self._look_for_changes, self._refresh)
         self._scan_seconds = 0.0
         self._folders: set[str] = set()
         self._input_paths: set[str] = set()
@@ -249,7 +251,8 @@ class DagFiles:
         if self._next_refresh is not None:
             self._next_refresh.cancel()
             self._next_refresh = None
-        scan = self._discovery.scan()
+        before = self._scan
+        scan = self._scan = self._discovery.scan()
         self._reconcile(scan.files.keys(), began)
         if self._watch is None:
             return
@@ -257,16 +260,29 @@ class DagFiles:
         known = {os.path.join(root, name): seen for name, seen in scan.files.items()}
         stamp = functools.cache(lambda path: known.get(path) or stamp_of(path))
         self.reload(lambda inputs: inputs.changed(stamp))
-        self._hurry_edits(scan.files)
+        self._hurry_edits(before.files, scan.files)
         self._follow_sections()
         self._aim_watch(self._watch, scan.folders, known)
         self._scan_seconds = time.monotonic() - began
         pause_seconds = min(self._scan_seconds * _POLL_TO_SCAN_RATIO, _MAX_POLL_SECONDS)
-        self._refresh_within(max(_MIN_POLL_SECONDS, pause_seconds))
+        self._poll.every(max(_MIN_POLL_SECONDS, pause_seconds))
 
-    def _hurry_edits(self, scanned: dict[str, Stamp]) -> None:
+    def _look_for_changes(self) -> Iterator[bool]:
+        """Whether `_refresh`, which holds the scheduler up, would find anything to do."""
+        scan = Scan()
+        for _ in self._discovery.fill(scan):
+            yield False
+        yield scan != self._scan
+        root = self._site.settings.runner.dags_folder
+        stamp = functools.cache(stamp_of)
+        for name, file in list(self._files.items()):
+            own = {os.path.join(root, name): scan.files.get(name)}
+            for path, seen in list(file.inputs.stamps.items()) if file.inputs else ():
+                yield (own.get(path) or stamp(path)) != seen
+        self._follow_sections()
+
+    def _hurry_edits(self, before: dict[str, Stamp], scanned: dict[str, Stamp]) -> None:
         """A file that was just saved does not wait for a thousand others."""
-        before, self._scanned = self._scanned, scanned
         for name, _ in sorted(scanned.items() - before.items(), reverse=True) if before else ():
             self._imports.hurry(Code(name))
 

@@ -51,10 +51,18 @@ class Discovery:
         self._verdicts: dict[str, tuple[Stamp, bool]] = {}
 
     def scan(self) -> Scan:
+        scan = Scan()
+        for _ in self.fill(scan):
+            pass
+        return scan
+
+    def fill(self, scan: Scan) -> Iterator[None]:
+        """Scan in steps of one file."""
         if self._only is not None:
             path = os.path.join(self._root, self._only)
-            return Scan({self._only: stamp_of(path)}, {os.path.dirname(os.path.realpath(path))})
-        scan = Scan()
+            scan.files[self._only] = stamp_of(path)
+            scan.folders.add(os.path.dirname(os.path.realpath(path)))
+            return
         verdicts = {}
         for file, path in self._candidates(scan.folders):
             stamp = stamp_of(path)
@@ -62,8 +70,8 @@ class Discovery:
             verdicts[file] = known if known and known[0] == stamp else (stamp, self._wanted(path))
             if stamp is not None and verdicts[file][1]:
                 scan.files[file] = stamp
+            yield
         self._verdicts = verdicts
-        return scan
 
     def _candidates(self, folders: set[str]) -> Iterator[tuple[str, str]]:
         """Each real folder is entered once, by its own name rather than by a link if it can be."""
@@ -117,8 +125,8 @@ def _read(path: str) -> bytes:
 
 
 class NoDiscovery(Discovery):
-    def scan(self) -> Scan:
-        return Scan()
+    def fill(self, scan: Scan) -> Iterator[None]:
+        return iter(())
 
 
 def _entries(folder: str) -> Iterator[tuple[os.DirEntry[str], bool]]:
