@@ -89,8 +89,10 @@ class Play:
         return [f"{run.start_date:%d %H:%M:%S}" for run, _ in self.runs(dag_id)]
 
     def dropped(self, dag_id):
+        """How many, by reason."""
+        query = sa.text("SELECT reason FROM delivery WHERE dag_id = :d AND state = 'dropped'")
         with self.database.read() as tx:
-            return deliveries.count_dropped(tx, dag_id)
+            return Counter(tx.execute(query, {"d": dag_id}).scalars())
 
 
 @pytest.fixture

@@ -15,11 +15,11 @@ from headwater.cli.output import Row, plain
 from headwater.cli.reruns import cascade_rows, rerun_options, show_cascade
 from headwater.cli.shapes import run_row
 from headwater.cli.values import COUNT, JSON_OBJECT, MOMENT
-from headwater.cli.wording import counted
 from headwater.model.commands import Progress, ProgressEnded
 from headwater.model.runs import Backfill
 from headwater.model.states import RunState
 from headwater.model.timetables import Tick
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.operations.backfill import BackfillRequest, BackfillStep

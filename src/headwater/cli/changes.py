@@ -8,14 +8,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from headwater.cli.invocation import Handler, Invocation, dry_run_option, invoked, yes_option
+from headwater.cli.invocation import (
+    Invocation,
+    dry_run_option,
+    invoked,
+    option_group,
+    yes_option,
+)
 from headwater.cli.output import Row
 from headwater.cli.reruns import cascade_rows, rerun_options, show_cascade
 from headwater.cli.shapes import instance_row
 from headwater.cli.values import MOMENT
-from headwater.cli.wording import counted, instance_name
 from headwater.model.runs import Run
 from headwater.model.states import RunState, TaskState
+from headwater.rules.phrases import counted, instance_name
 
 if TYPE_CHECKING:
     from headwater.operations.cascade import Cascade
@@ -32,16 +38,7 @@ class _Plan(NamedTuple):
     quiet: bool
 
 
-def _options(*options: Callable[[Handler], Handler]) -> Callable[[Handler], Handler]:
-    def add(handler: Handler) -> Handler:
-        for option in reversed(options):
-            handler = option(handler)
-        return handler
-
-    return add
-
-
-_choosing_runs = _options(
+_choosing_runs = option_group(
     click.argument("dag_id"),
     click.option("--run-id", "--run", "run_names", multiple=True, help="A run id or logical date."),
     click.option("-s", "--start-date", "earliest", type=MOMENT, help="The earliest logical date."),
@@ -51,7 +48,7 @@ _choosing_runs = _options(
     yes_option,
 )
 
-_choosing_tasks = _options(
+_choosing_tasks = option_group(
     click.argument("task_ids", nargs=-1, metavar="[TASK_ID]..."),
     click.option("-t", "--task-regex", "pattern", help="Tasks whose id matches this."),
     click.option("--map-index", "map_indexes", type=int, multiple=True),

@@ -12,9 +12,10 @@ import click
 from headwater.cli.invocation import Invocation, invoked
 from headwater.cli.output import Output, Row
 from headwater.cli.shapes import schedule_text, task_rows
-from headwater.cli.wording import counted, one_line, place
+from headwater.cli.wording import one_line, place
 from headwater.model.definitions import DagDefinition
 from headwater.model.findings import Finding, LoadError
+from headwater.rules.phrases import counted
 
 _LONGEST_FINDING_CHARS = 1200
 

@@ -11,9 +11,10 @@ from headwater.cli.invocation import Handler, Invocation, dry_run_option, invoke
 from headwater.cli.output import Row
 from headwater.cli.shapes import run_row
 from headwater.cli.values import DAY, JSON_OBJECT, MOMENT
-from headwater.cli.wording import counted, empty_run_note, moment, some_of
+from headwater.cli.wording import empty_run_note, moment, some_of
 from headwater.model.errors import ConflictError
 from headwater.model.queries import TriggerRun
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.operations.pause import Unpausing

@@ -10,10 +10,10 @@ from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.output import Row
 from headwater.cli.shapes import run_row, schedule_text
 from headwater.cli.values import COUNT, MOMENT, either
-from headwater.cli.wording import counted
 from headwater.model.definitions import DagDefinition
 from headwater.model.runs import Dag, DagStatus
 from headwater.model.states import RunState
+from headwater.rules.phrases import counted
 
 _RUNS_SHOWN = 50
 

@@ -5,8 +5,8 @@ import click
 from headwater.cli.db_clean import clean
 from headwater.cli.db_moving import backup, copy, restore
 from headwater.cli.invocation import Commands, Invocation, invoked
-from headwater.cli.wording import counted
 from headwater.model.breaches import Breach
+from headwater.rules.phrases import counted
 
 
 @click.group(cls=Commands)

@@ -10,9 +10,10 @@ import click
 
 from headwater.cli.invocation import Invocation, dry_run_option, invoked, yes_option
 from headwater.cli.values import MOMENT
-from headwater.cli.wording import counted, moment
+from headwater.cli.wording import moment
 from headwater.model.commands import Progress, ProgressEnded
 from headwater.model.errors import InvalidError
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.operations.clean import Cleaning

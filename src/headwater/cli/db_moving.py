@@ -12,8 +12,8 @@ import click
 
 from headwater.cli.invocation import Invocation, invoked
 from headwater.cli.values import either
-from headwater.cli.wording import counted
 from headwater.model.commands import Progress, ProgressEnded
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.app.moving import Moved

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from headwater.cli.wording import counted
 from headwater.model.errors import InvalidError
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.cli.invocation import Invocation

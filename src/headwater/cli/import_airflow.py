@@ -11,9 +11,10 @@ import click
 
 from headwater.cli.invocation import Invocation, dry_run_option, invoked
 from headwater.cli.output import Output, plain
-from headwater.cli.wording import counted, some_of
+from headwater.cli.wording import some_of
 from headwater.model.errors import InvalidError
 from headwater.model.imports import Handover, ImportReport
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.peers.wire import Login

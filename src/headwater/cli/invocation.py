@@ -205,6 +205,17 @@ def _without_password(url: str) -> str:
     return re.sub(r"(://[^/:@]*:).+(?=@)|([?&]\w*password=)[^&]*", r"\1\2***", url)
 
 
+def option_group(*options: Callable[[Handler], Handler]) -> Callable[[Handler], Handler]:
+    """One decorator that gives a command all of them, in this order."""
+
+    def add(handler: Handler) -> Handler:
+        for option in reversed(options):
+            handler = option(handler)
+        return handler
+
+    return add
+
+
 def invoked(handler: Handler) -> Handler:
     """Gives a command the shared options, and an `Invocation` as its first argument."""
 

@@ -8,13 +8,14 @@ from datetime import datetime
 import click
 
 from headwater.cli import wording
-from headwater.cli.wording import STATE_COLOURS, counted, inert, one_line, some_of
+from headwater.cli.wording import STATE_COLOURS, inert, one_line, some_of
 from headwater.model import happenings
 from headwater.model.findings import Finding
 from headwater.model.freshness import FreshnessState
 from headwater.model.runs import Run
 from headwater.model.states import TaskState
 from headwater.rules.freshness import account
+from headwater.rules.phrases import counted, instance_name
 
 _TAIL_BYTES = 16_384
 _TAIL_LINES = 20
@@ -105,7 +106,7 @@ class Narrator:
 
     def _task_started(self, start: happenings.TaskStarted) -> None:
         if start.hand_off_seconds is not None:
-            task = f"{start.run.dag_id}.{wording.instance_name(start.instance)}"
+            task = f"{start.run.dag_id}.{instance_name(start.instance)}"
             delay = wording.duration(start.hand_off_seconds)
             self._line(start.at, "hand-off", "blue", f"{task} began {delay} after its event")
 
@@ -114,7 +115,7 @@ class Narrator:
         went_wrong = state in (TaskState.FAILED, TaskState.UP_FOR_RETRY)
         if not (went_wrong or self._every_task):
             return
-        text = f"task {end.run.dag_id}.{wording.instance_name(instance)}"
+        text = f"task {end.run.dag_id}.{instance_name(instance)}"
         text += _outcome(instance.start_date, instance.end_date, instance.reason)
         self._line(end.at, _TASK_LABELS.get(state, state), STATE_COLOURS.get(state), text)
         if went_wrong and end.log_path:

@@ -9,7 +9,7 @@ import click
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.output import Row, plain
 from headwater.cli.values import COUNT
-from headwater.cli.wording import counted
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.operations.peers import LinkStatus

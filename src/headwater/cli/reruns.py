@@ -9,8 +9,9 @@ import click
 from headwater.cli.invocation import Handler, Invocation, dry_run_option, invoked
 from headwater.cli.output import Output, Row
 from headwater.cli.values import DAY, MOMENT
-from headwater.cli.wording import counted, some_of
+from headwater.cli.wording import some_of
 from headwater.model.events import Event
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.operations.cascade import Cascade

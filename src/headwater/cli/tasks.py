@@ -6,7 +6,7 @@ from headwater.cli import changes, trials
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.logs import logs
 from headwater.cli.shapes import instance_row, task_rows
-from headwater.cli.wording import instance_name
+from headwater.rules.phrases import instance_name
 
 
 @click.group(cls=Commands, aliases={"log": "logs"})

@@ -8,13 +8,14 @@ from headwater.app.simulation import Simulation
 from headwater.cli.live import Narrator
 from headwater.cli.output import Output, Row
 from headwater.cli.shapes import run_row
-from headwater.cli.wording import counted, elapsed, some_of
+from headwater.cli.wording import elapsed, some_of
 from headwater.model import happenings
 from headwater.model.events import Event
 from headwater.model.findings import LoadError
 from headwater.model.runs import Run
 from headwater.model.states import RunState
 from headwater.operations.explain import explain_dag
+from headwater.rules.phrases import counted
 from headwater.store.deliveries import pending_inputs
 
 _TOLD_BY_THE_RUN = (happenings.FileChanged, happenings.TaskStarted, happenings.TaskEnded)

@@ -18,9 +18,10 @@ from headwater.cli.run import run_and_show
 from headwater.cli.shapes import instance_row
 from headwater.cli.streams import wants_colour, write_or_drop
 from headwater.cli.values import JSON_OBJECT, MOMENT, PATTERN
-from headwater.cli.wording import inert, instance_name
+from headwater.cli.wording import inert
 from headwater.model.happenings import Happening, Trouble
 from headwater.model.states import TaskState
+from headwater.rules.phrases import instance_name
 
 if TYPE_CHECKING:
     from headwater.app.one_task import Tried

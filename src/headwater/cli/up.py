@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from headwater.cli.invocation import Handler, Invocation, invoked
+from headwater.cli.invocation import Invocation, invoked, option_group
 from headwater.cli.voices import exposure, voice
 from headwater.model.happenings import FileChanged
 from headwater.model.settings import Settings
@@ -18,16 +17,7 @@ if TYPE_CHECKING:
     from headwater.app.server.welcome import Ready
 
 
-def _options(*options: Callable[[Handler], Handler]) -> Callable[[Handler], Handler]:
-    def add(handler: Handler) -> Handler:
-        for option in reversed(options):
-            handler = option(handler)
-        return handler
-
-    return add
-
-
-_serving = _options(
+_serving = option_group(
     click.option("--port", metavar="N", help="[default: 8080]"),
     click.option(
         "--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in. [default: loopback]"
@@ -37,7 +27,7 @@ _serving = _options(
     click.option("--tls-key", metavar="FILE", help="The certificate's key."),
 )
 _logging = click.option("--log-format", metavar="FORMAT", help="text or json. [default: text]")
-_scheduling = _options(
+_scheduling = option_group(
     click.option("--unpause", is_flag=True, default=None, help="Start new DAGs unpaused."),
     click.option("--parallelism", metavar="N", help="Tasks that run at once. [default: 32]"),
     click.option("--airflow-version", metavar="VERSION", help="auto, 2, 3.3 or 3.4."),

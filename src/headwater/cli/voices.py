@@ -14,10 +14,11 @@ from headwater.cli.invocation import Invocation
 from headwater.cli.live import Narrator
 from headwater.cli.output import plain
 from headwater.cli.streams import BackgroundWriter, wants_colour
-from headwater.cli.wording import counted, inert
+from headwater.cli.wording import inert
 from headwater.model.findings import Finding
 from headwater.model.happenings import Happening
 from headwater.model.settings import Settings
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.app.server.welcome import Ready

@@ -11,9 +11,10 @@ import click
 from headwater.cli.invocation import Invocation, invoked
 from headwater.cli.output import Output
 from headwater.cli.values import DAY
-from headwater.cli.wording import counted, indent, moment
+from headwater.cli.wording import indent, moment
 from headwater.model.errors import NotFoundError
 from headwater.model.explanations import Cause, Explanation, InputGroup, RunWait, Verdict
+from headwater.rules.phrases import counted
 
 if TYPE_CHECKING:
     from headwater.store.database import Database

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from headwater.model.base import utc
 from headwater.model.findings import Finding, LoadError
-from headwater.model.runs import Run, TaskInstance
+from headwater.model.runs import Run
 
 STATE_COLOURS = {
     "success": "green",
@@ -42,10 +42,6 @@ def inert(text: str) -> str:
 def one_line(text: str, limit_chars: int = 300) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit_chars else f"{line[: limit_chars - 3]}..."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some_of(names: Iterable[str], limit: int = 5) -> str:
@@ -88,12 +84,6 @@ def cell(value: object) -> str:
         case list() | tuple():
             return ", ".join(cell(each) for each in value)
     return str(value)
-
-
-def instance_name(instance: TaskInstance) -> str:
-    index = f"[{instance.map_index}]" if instance.map_index >= 0 else ""
-    iteration = f" (iteration {instance.iteration})" if instance.iteration else ""
-    return f"{instance.task_id}{index}{iteration}"
 
 
 def empty_run_note(run: Run) -> str:

@@ -10,9 +10,10 @@ import click
 
 from headwater.cli.invocation import Commands, Invocation, invoked
 from headwater.cli.streams import BackgroundWriter
-from headwater.cli.wording import counted, inert
+from headwater.cli.wording import inert
 from headwater.model.errors import InvalidError
 from headwater.rules.payloads import check_name
+from headwater.rules.phrases import counted
 
 _STDOUT = 1
 _COLUMNS = ("name", "status", "queues", "running", "concurrency", "pid", "last_seen", "trouble")

@@ -142,9 +142,3 @@ def triggering_events(tx: Transaction, dag_run_id: int) -> list[Event]:
     """Oldest first, each once, even if it was replayed."""
     rows = {row[0]: row for row in tx.execute(_CONSUMED, {"dag_run_id": dag_run_id})}
     return [event_from(row) for row in rows.values()]
-
-
-def count_dropped(tx: Transaction, dag_id: str) -> dict[str, int]:
-    """By reason."""
-    query = sa.select(_C.reason, sa.func.count()).where(_C.dag_id == dag_id, _C.state == "dropped")
-    return {row[0]: row[1] for row in tx.execute(query.group_by(_C.reason).order_by(_C.reason))}

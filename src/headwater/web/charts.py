@@ -6,7 +6,8 @@ from datetime import date, datetime, timedelta
 from headwater.model.base import Record
 from headwater.model.events import Event
 from headwater.operations.histories import Calendar, Series
-from headwater.web.formats import counted, duration
+from headwater.rules.phrases import counted
+from headwater.web.formats import duration
 
 _MIN_BAR_PERCENT = 0.7
 _CELL = 18

@@ -9,9 +9,9 @@ from markupsafe import Markup, escape
 from headwater.model.assets import AssetPointer, ByAlias
 from headwater.model.explanations import Cause, Explanation
 from headwater.model.options import CronTime
-from headwater.model.runs import TaskInstance
 from headwater.operations.explain_chain import HARMLESS, NOT_FOLLOWED, PASSING, needs_a_person
 from headwater.rules.option_values import write_duration
+from headwater.rules.phrases import counted, instance_name
 
 _TONES = {
     "good": "success fresh updated recovered consumed arrived carried sent",
@@ -95,10 +95,6 @@ def deadline(wait_until: timedelta | CronTime) -> str:
     return f"until {wait_until.expression} ({wait_until.zone})"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def shortened(text: str, limit_chars: int) -> str:
     """From the middle, as names that are alike differ at either end."""
     if len(text) <= limit_chars:
@@ -138,12 +134,6 @@ def plain(value: object) -> str:
 def bounded(text: str) -> str:
     more = len(text) - _MAX_SHOWN_CHARS
     return text if more <= 0 else f"{text[:_MAX_SHOWN_CHARS]}\n… and {more:,} more characters"
-
-
-def instance_name(instance: TaskInstance) -> str:
-    index = f"[{instance.map_index}]" if instance.map_index >= 0 else ""
-    iteration = f" (iteration {instance.iteration})" if instance.iteration else ""
-    return f"{instance.task_id}{index}{iteration}"
 
 
 def is_alias(pointer: AssetPointer) -> bool:
