@@ -23,6 +23,7 @@ class Attempt:
     process: object
     job: jobs.RunTask
     began_at: datetime
+    began_at_seconds: float
     report: jobs.TaskReport | None = None
     committed: bool = False
 
@@ -188,7 +189,8 @@ class Ledger:
         self.time.count("attempts")
         self.time.note(process, "runs {}, attempt {}", self.name(instance), instance.attempt)
         task_promises.check_beginning(self, process, job)
-        self.attempts[instance.id, instance.attempt] = Attempt(process, job, self.time.now)
+        attempt = Attempt(process, job, self.time.now, self.time.seconds)
+        self.attempts[instance.id, instance.attempt] = attempt
         limit_promises.check_processes(self, process)
 
     def job_began(self, process, job):

@@ -109,13 +109,18 @@ def _states_after(ledger, report):
     for event in report.events if report.outcome == "success" else ():
         bounds = ledger.world.project.assets[event.asset.value.removeprefix("the_")].policy.bounds
         if not event.extra["rows"] and any(bound.blocking for bound in bounds):
-            return _STATES_AFTER["failed"]
+            # A bound goes with the last file that declares it.
+            may_be_gone = ledger.time.counts["fault", "file is removed"]
+            return (*_STATES_AFTER["failed"], *(_STATES_AFTER["success"] if may_be_gone else ()))
     return _STATES_AFTER[report.outcome]
 
 
 def _is_lost(ledger, commit, attempt, instance):
     if "execution_timeout" in (instance.reason or ""):
-        return ledger.time.now >= attempt.began_at + ledger.task_of(instance).execution_timeout
+        # The scheduler goes by the wall clock, and a worker by its steady one.
+        by_wall = (ledger.time.now - attempt.began_at).total_seconds()
+        ran = max(by_wall, round(ledger.time.seconds - attempt.began_at_seconds, 6))
+        return ran >= ledger.task_of(instance).execution_timeout.total_seconds()
     return attempt.process.is_lost_to(commit.party)
 
 
