@@ -76,6 +76,21 @@ EVERYTHING = """
         Sleeper(task_id="sleeper")
         TriggerDagRunOperator(task_id="trigger", trigger_dag_id="after")
 """
+SHARED = """
+    import os
+    from airflow.sdk import DAG, chain, task
+
+    @task
+    def work(ti=None):
+        print("I am", ti.task_id, "in", os.getpid())
+        assert "LEFT" not in os.environ
+        os.environ["LEFT"] = "over"
+        with open(os.environ["OUT"] + "/shared", "a") as file:
+            print(ti.task_id, os.getpid(), file=file)
+
+    with DAG("shared", schedule=None):
+        chain(*[work.override(task_id=f"t{n}")() for n in range(8)], work.override(task_id="own")())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +107,9 @@ def stage(redis, tmp_path_factory):
     with closing(Stage(tmp_path_factory.mktemp("workers")).with_no_scenarios()) as made:
         made.env["HEADWATER_BROKER_URL"] = redis.new_url()
         made.env["HEADWATER_WORKER_TIMEOUT_SECONDS"] = "3"
+        made.env["HEADWATER_REUSE_PROCESSES"] = "shared.t*"
         made.write("everything.py", EVERYTHING)
+        made.write("shared.py", SHARED)
         for name in ("after", "outage", "cleared", "waiting"):
             made.write_dag(name, "step('work', where, outlets=[b])", before=WHERE)
         made.write_dag("killed", f"step('work', where, {RETRY})", before=WHERE)
@@ -151,6 +168,16 @@ def test_every_kind_of_task_runs_on_a_worker(stage):
     ] * 2
     wait_for_log(stage, "the secret is **************", "everything", "numbers")
     stage.wait_for(lambda: not list(stage.worker.home.glob("worker/1/*.*")), "an empty spool")
+
+
+def test_trusted_tasks_share_a_process_on_a_worker_and_nothing_else(stage):
+    stage.trigger("shared")
+    stage.wait_for_runs("shared", "success")
+    pids = dict(line.split() for line in (stage.out / "shared").read_text().splitlines())
+    assert pids.pop("own") not in pids.values()
+    assert len(set(pids.values())) < len(pids) == 8
+    wait_for_log(stage, "state is success", "shared", "t7")
+    assert stage.command("tasks", "logs", "shared", "t7")["log"].count("I am") == 1
 
 
 def test_a_cleared_attempt_is_killed_before_the_next_starts_and_its_log_is_live(stage):
