@@ -1,49 +1,16 @@
 """`headwater scheduler` and `headwater server` as processes, each with a home of its own."""
 
-import signal
-import subprocess
-
 import httpx
 
-from tests.support.project import PASSWORD, PATIENCE_SECONDS, free_port, wait_for
+from tests.support.project import PASSWORD, PATIENCE_SECONDS, Running, free_port
 
 
-class Part:
+class Part(Running):
     def __init__(self, project, name, arguments, **env):
         self.folder = project.root / name
         self.folder.mkdir(exist_ok=True)
-        self._log = self.folder / "output"
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
-                [*project.program, *map(str, arguments)],
-                cwd=self.folder,
-                env=project.env | {"HEADWATER_HOME": str(self.folder / "home")} | env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-
-    def output(self):
-        return self._log.read_text(errors="replace")
-
-    def wait_to_say(self, text, times=1):
-        def has_said():
-            is_alive = self.process.poll() is None
-            said = self.output().count(text) >= times
-            assert said or is_alive, self.output()
-            return said
-
-        wait_for(has_said, lambda: f"{text!r} in\n{self.output()}")
-
-    def close(self):
-        for number in (signal.SIGCONT, signal.SIGINT, signal.SIGTERM):
-            self.process.send_signal(number)
-        try:
-            self.process.wait(30)
-        finally:
-            self.process.kill()
-            self.process.wait()
+        env = project.env | {"HEADWATER_HOME": str(self.folder / "home")} | env
+        super().__init__([*project.program, *arguments], self.folder, env, self.folder / "output")
 
 
 class Parts:
@@ -77,4 +44,4 @@ class Parts:
         for client in self._clients:
             client.close()
         for part in reversed(self._started):
-            part.close()
+            part.stop()

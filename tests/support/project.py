@@ -151,19 +151,20 @@ class Project:
         self._engine.dispose()
 
 
-class Server:
-    """A running `headwater up`."""
+class Running:
+    """A command that runs until it is stopped, in its own session, with its output in `log`."""
 
-    def __init__(self, project, flags):
-        port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
-        self._log = project.root / f"up-{port}.log"
-        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=PATIENCE_SECONDS)
-        with self._log.open("wb") as log:
+    def __init__(self, command, folder, env, log):
+        self._command, self._folder, self._env, self._log = command, folder, env, log
+        log.write_bytes(b"")
+        self.start()
+
+    def start(self):
+        with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*project.program, "up", str(project.dags), "--port", str(port), *flags],
-                cwd=project.root,
-                env=project.env,
+                list(map(str, self._command)),
+                cwd=self._folder,
+                env=self._env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
@@ -172,6 +173,39 @@ class Server:
 
     def output(self):
         return self._log.read_text(errors="replace")
+
+    def wait_to_say(self, text, times=1):
+        def has_said():
+            is_running = self.process.poll() is None
+            said = self.output().count(text) >= times
+            assert said or is_running, self.output()
+            return said
+
+        wait_for(has_said, lambda: f"{text!r} in\n{self.output()}")
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """At once, even if frozen: two signals, of two kinds so that they are not merged."""
+        for number in (signal.SIGCONT, signal.SIGINT, signal.SIGTERM):
+            self.process.send_signal(number)
+        try:
+            self.process.wait(30)
+        finally:
+            self.kill()
+
+
+class Server(Running):
+    """A running `headwater up`."""
+
+    def __init__(self, project, flags):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=PATIENCE_SECONDS)
+        command = [*project.program, "up", project.dags, "--port", port, *flags]
+        super().__init__(command, project.root, project.env, project.root / f"up-{port}.log")
 
     def wait_until_healthy(self):
         def healthy():
@@ -194,18 +228,6 @@ class Server:
         """Ctrl-C, as a terminal sends it: to the whole foreground group."""
         os.killpg(self.process.pid, signal.SIGINT)
 
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
     def stop(self):
-        """At once: two signals, of two kinds so that they are not merged."""
         self.http.close()
-        if self.process.poll() is None:
-            self.process.send_signal(signal.SIGINT)
-            self.process.terminate()
-            try:
-                self.process.wait(30)
-            except subprocess.TimeoutExpired:
-                self.kill()
-                raise
+        super().stop()
