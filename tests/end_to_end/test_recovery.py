@@ -8,8 +8,9 @@ from contextlib import closing
 import psutil
 import pytest
 
+from tests.support.executor import is_alive
 from tests.support.postgres import Postgres, find_programs
-from tests.support.stage import Stage, is_alive
+from tests.support.stage import Stage
 
 RETRY = "retries=1, retry_delay=datetime.timedelta(0)"
 WITH_CHILD = """

@@ -3,7 +3,7 @@
 import psutil
 
 from headwater.app.server.fork import NAME
-from tests.support.stage import is_alive
+from tests.support.executor import is_alive
 
 CLOCKED = "start_date=datetime.datetime(2024, 1, 1)"
 

@@ -7,10 +7,11 @@ from contextlib import ExitStack, closing
 import psutil
 import pytest
 
+from tests.support.executor import is_alive
 from tests.support.parts import Parts
 from tests.support.project import PASSWORD, free_port
 from tests.support.redis import PROGRAM, Redis
-from tests.support.stage import Stage, is_alive
+from tests.support.stage import Stage
 from tests.support.workers import Worker
 
 RETRY = "retries=1, retry_delay=datetime.timedelta(0)"

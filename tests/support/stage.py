@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-import psutil
 from click.testing import CliRunner
 
 from headwater.cli.main import main
@@ -34,13 +33,6 @@ def step(task_id, body=consume, **more):
     return PythonOperator(task_id=task_id, python_callable=body, **more)
 
 """
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 class Stage(Project):
