@@ -7,7 +7,6 @@ users were told. It calls none of Headwater's rules.
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from headwater.model import jobs
 from headwater.model.errors import HeadwaterError
@@ -22,7 +21,6 @@ class Attempt:
 
     process: object
     job: jobs.RunTask
-    began_at: datetime
     began_at_seconds: float
     report: jobs.TaskReport | None = None
     committed: bool = False
@@ -189,8 +187,7 @@ class Ledger:
         self.time.count("attempts")
         self.time.note(process, "runs {}, attempt {}", self.name(instance), instance.attempt)
         task_promises.check_beginning(self, process, job)
-        attempt = Attempt(process, job, self.time.now, self.time.seconds)
-        self.attempts[instance.id, instance.attempt] = attempt
+        self.attempts[instance.id, instance.attempt] = Attempt(process, job, self.time.seconds)
         limit_promises.check_processes(self, process)
 
     def job_began(self, process, job):

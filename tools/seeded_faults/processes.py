@@ -154,6 +154,10 @@ class Executor:
     def files(self):
         return self.world.project.present()
 
+    @property
+    def is_importing(self):
+        return bool(self._importing)
+
     def is_settled(self, patience_seconds):
         waited = (self.time.seconds - since for _, since in self._importing.values())
         told = not any(isinstance(notice, Loaded) for notice in self.notices)

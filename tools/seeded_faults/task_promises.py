@@ -117,8 +117,8 @@ def _states_after(ledger, report):
 
 def _is_lost(ledger, commit, attempt, instance):
     if "execution_timeout" in (instance.reason or ""):
-        # The scheduler goes by the wall clock, and a worker by its steady one.
-        by_wall = (ledger.time.now - attempt.began_at).total_seconds()
+        # The scheduler counts from the commit, by the wall clock; a worker by its steady one.
+        by_wall = (ledger.time.now - attempt.job.instance.start_date).total_seconds()
         ran = max(by_wall, round(ledger.time.seconds - attempt.began_at_seconds, 6))
         return ran >= ledger.task_of(instance).execution_timeout.total_seconds()
     return attempt.process.is_lost_to(commit.party)

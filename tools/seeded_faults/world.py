@@ -195,7 +195,7 @@ class World:
             if quiet_seconds < 2 or self.users.retrying or self._help():
                 continue
             left = ending.unfinished(self)
-            settled = all(not life.frozen for life in self.lives)
+            settled = not any(life.frozen or life.executor.is_importing for life in self.lives)
             if left is None and settled and quiet_seconds > LONGEST_WAIT_SECONDS:
                 return
             if quiet_seconds > _PATIENCE_SECONDS:
