@@ -15,6 +15,7 @@ _BY_ROLE = {
         "alerts": "list",
         "peers": "list refused",
         "pools": "list get export",
+        "workers": "list",
     },
     Role.OPERATOR: {
         "dags": "trigger pause unpause backfill clear mark release",

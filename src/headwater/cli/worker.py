@@ -43,9 +43,15 @@ _COLUMNS = ("name", "status", "queues", "running", "concurrency", "pid", "last_s
 @click.option("--name", metavar="NAME", help="What it is called in reasons. [default: the host's]")
 @click.option("--home", metavar="FOLDER", help="For results that wait. [default: .headwater]")
 @click.option("--log-format", metavar="FORMAT", help="text or json. [default: text]")
+@click.option("--json", "as_json", is_flag=True, help="The same as --log-format json.")
 @click.option("--airflow-version", metavar="VERSION", help="auto, 2, 3.3 or 3.4.")
 def worker(
-    dags: Path, queues: tuple[str, ...], concurrency: int, name: str | None, **flags: object
+    dags: Path,
+    queues: tuple[str, ...],
+    concurrency: int,
+    name: str | None,
+    as_json: bool,
+    **flags: object,
 ) -> None:
     """Run the tasks that a scheduler sends through Celery.
 
@@ -62,7 +68,7 @@ def worker(
     operators = settings.runner.airflow_config.get("operators", {})
     served = _queue_names(queues) or [operators.get("default_queue") or "default"]
     with closing(BackgroundWriter(_STDOUT)) as writer:
-        say = _voice(writer.write, as_json=settings.log_format == "json")
+        say = _voice(writer.write, as_json=as_json or settings.log_format == "json")
 
         def on_ready() -> None:
             slots, broker = counted(concurrency, "slot"), broker_label(settings.broker_url or "")
