@@ -61,7 +61,7 @@ def call(site, role, **body):
         "datasets list -o plain",
         "events list --limit 1",
         "pools export -",
-        "workers list",
+        "workers list --json",
     ],
 )
 def test_the_output_is_the_same_as_locally(site, command):

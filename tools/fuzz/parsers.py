@@ -235,6 +235,8 @@ PARSERS = {
             "import_timeout_seconds=1.5",
             "airflow_version=3.1",
             "port=8080",
+            "broker_url=rediss://:p@host:6379/0?ssl_cert_reqs=required",
+            "server_url=https://a:8080,http://b",
         ),
     ),
     "settings_file": Parser(_settings_file, (_SETTINGS, _OPTIONS, _PEERS)),
@@ -258,7 +260,7 @@ PARSERS = {
     "messages": Parser(
         _messages,
         (
-            '{"type":"Started","id":1,"pid":2}\n{"type":"Ended","id":1,"how":"exit code 0"}',
+            '{"type":"Started","id":1,"pid":2,"at":0.5}\n{"type":"Ended","id":1,"how":"code 0"}',
             '{"type":"Request","id":1,"question":{"type":"GetVariable","key":"a"}}',
         ),
     ),
