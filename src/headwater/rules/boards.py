@@ -43,8 +43,17 @@ class Cell:
         return [instance for instance in self.instances.values() if instance.state is state]
 
     def put(self, instance: TaskInstance) -> None:
+        old = self.instances.get(instance.map_index)
         self.instances[instance.map_index] = instance
-        self._counts = None
+        if old is None or self._counts is None or len(self.instances) == 1:
+            self._counts = None
+            return
+        # A copy, since verdicts keep the counts that they were reached on.
+        counts = self._counts = dict(self._counts)
+        counts[instance.state] = counts.get(instance.state, 0) + 1
+        counts[old.state] -= 1
+        if not counts[old.state]:
+            del counts[old.state]
 
 
 class Board:

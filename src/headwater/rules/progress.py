@@ -9,16 +9,16 @@ from headwater.model.reasons import Reason
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import FINISHED, RunState, TaskState
 from headwater.rules import endings
-from headwater.rules.boards import UNEXPANDED, Board, Cell
+from headwater.rules.boards import Board, Cell
 from headwater.rules.endings import timeout_at
-from headwater.rules.expansion import resize
-from headwater.rules.membership import complete, is_ahead
+from headwater.rules.membership import complete
 from headwater.rules.past import PAST_CODES, Past
 from headwater.rules.readiness import Judge, Judged
+from headwater.rules.ripples import Ripples
 from headwater.rules.shapes import Shape
 from headwater.rules.skips import apply_skips
 from headwater.rules.trigger_rules import WAIT
-from headwater.rules.verdicts import READY
+from headwater.rules.waves import settle
 
 __all__ = ["Progress", "advance", "first_instances", "timeout_at"]
 
@@ -57,6 +57,10 @@ class Progress:
             )
         return waiting
 
+    def ripples(self) -> Ripples:
+        """To go on from here. It takes over the working copy, so ask for `waiting` first."""
+        return Ripples(self._board, self._judge)
+
 
 def first_instances(shape: Shape, run: Run) -> list[TaskInstance]:
     """The instances that a run starts with, none of them decided yet."""
@@ -87,7 +91,7 @@ def advance(
     for cell, instance in _napping(board):
         if instance.wake_at is None or instance.wake_at <= now:
             board.schedule(cell, instance)
-    _settle(board, judge)
+    settle(board, judge)
     state, reason = (RunState.FAILED, timed_out) if timed_out else _run_state(board, judge)
     changed, created = list(board.changed.values()), list(board.created.values())
     return Progress(changed, created, state, reason, board, judge)
@@ -101,73 +105,6 @@ def _napping(board: Board) -> list[tuple[Cell, TaskInstance]]:
         for instance in cell.instances.values()
         if instance.state in _NAPS
     ]
-
-
-def _settle(board: Board, judge: Judge) -> None:
-    """Decide in waves, each blind to its own outcomes, as the passes of Airflow's scheduler are.
-
-    It matters where a skip and a failure both travel towards a task: the nearer one decides.
-    """
-    cells = list(board.all_cells())
-    while cells := [cell for cell in cells if WAIT in cell.counts and not _is_far_off(board, cell)]:
-        cells.sort(key=lambda cell: cell.node.position)
-        stirred: set[str] = set()
-        decided = [(cell, _expand_and_judge(board, judge, cell, stirred)) for cell in cells]
-        for cell, judged in decided:
-            if _apply(board, cell, judged):
-                stirred.add(cell.node.task.task_id)
-        if not stirred:
-            return
-        if board.shape.definition.fail_fast:
-            endings.fail_fast(board)
-        cells = list(_watching(board, stirred))
-
-
-def _is_far_off(board: Board, cell: Cell) -> bool:
-    """Most tasks of a run wait for others that have not ended, which takes no judging to see."""
-    if not cell.node.follows_plainly:
-        return False
-    for task_id in cell.node.task.upstream:
-        seen = board.seen_from(cell, task_id)
-        if seen is None or not seen.instances or not FINISHED.isdisjoint(seen.counts):
-            return False
-    return True
-
-
-def _expand_and_judge(board: Board, judge: Judge, cell: Cell, stirred: set[str]) -> list[Judged]:
-    width = judge.width(cell)
-    if isinstance(width, int) and not is_ahead(board, cell):
-        if UNEXPANDED in cell.instances:
-            judged = judge.verdicts(cell, width)
-            if judged[0][0] is not READY:
-                return judged
-        if resize(board, cell, width):
-            stirred.add(cell.node.task.task_id)
-    return judge.verdicts(cell, width)
-
-
-def _apply(board: Board, cell: Cell, judged: list[Judged]) -> bool:
-    """Carry out the verdicts. True if an instance finished."""
-    finished = False
-    for verdict, instances in judged:
-        if verdict is READY:
-            for instance in instances:
-                board.schedule(cell, instance)
-        elif verdict.state is not WAIT:
-            finished, reason = True, verdict.explain()
-            for instance in instances:
-                board.finish(cell, instance, verdict.state, reason)
-    return finished
-
-
-def _watching(board: Board, task_ids: set[str]) -> Iterator[Cell]:
-    shape = board.shape
-    watchers = {watcher for task_id in task_ids for watcher in shape.watchers[task_id]}
-    for loop, members in shape.loops.items():
-        if loop.gate_task_id in task_ids:
-            watchers.update(members)
-    for watcher in watchers:
-        yield from board.cells.get(watcher, {}).values()
 
 
 def _holds(board: Board, judge: Judge) -> Iterator[Judged]:

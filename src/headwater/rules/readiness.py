@@ -1,7 +1,7 @@
 """The verdict on each task instance that has not started, from all that can hold it back."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from headwater.model.runs import TaskInstance
 from headwater.model.states import FINISHED, TaskState
@@ -47,6 +47,16 @@ class Judge:
             index = alike[0].map_index
             judged.append((self._judge(cell, index, width, skips.get(index)), alike))
         return judged
+
+    def verdicts_at(self, cell: Cell, indexes: Iterable[int]) -> list[Judged]:
+        """On those that wait among some instances of a task that has been expanded."""
+        width = self.width(cell)
+        skips = self._skips.get((cell.node.task.task_id, cell.iteration), {})
+        return [
+            (self._judge(cell, index, width, skips.get(index)), [instance])
+            for index in indexes
+            if (instance := cell.instances.get(index)) and instance.state is WAIT
+        ]
 
     def _sorted_by_likeness(
         self, cell: Cell, instances: list[TaskInstance], skips: dict[int, str]

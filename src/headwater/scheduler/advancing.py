@@ -1,7 +1,7 @@
 """Moving a running run forward, and ending it."""
 
 from collections import defaultdict
-from datetime import datetime
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -31,14 +31,32 @@ def previous_instances(tx: Transaction, active: ActiveRun) -> list[TaskInstance]
     return None if previous is None else tasks.list_instances(tx, previous.id)
 
 
+def follow_ends(turn: Turn, active: ActiveRun, ends: Sequence[TaskInstance]) -> bool:
+    """As `settle_run`, at a cost that does not grow with the run. False if that must be called."""
+    alarms = [each.wake_at for each in ends if each.state in SLEEPING and each.wake_at]
+    if active.ripples is None or any(at <= turn.now for at in alarms):
+        return False
+    if (changed := active.ripples.spread(ends, turn.now)) is None:
+        return False
+    turn.move(active, changed)
+    turn.note_skips(active, changed)
+    turn.board.ready.add(active.run, active.shape, _line_up(turn, active, changed))
+    if alarms:
+        turn.board.run_timers.bring_forward(active.run.id, min(alarms))
+    return True
+
+
 def settle_run(turn: Turn, active: ActiveRun) -> None:
+    active.ripples = None
     waiting.wake_overdue(turn, active)
     previous = previous_instances(turn.tx, active)
     progress = advance(active.shape, active.run, active.instances.values(), previous, turn.now)
     cut_short = any(active.instances[i.id].state in HOLDING_A_SLOT for i in progress.changed)
     turn.move(active, progress.changed)
     created = tasks.create_instances(turn.tx, active.run, progress.created, active.shape.tasks)
-    active.instances.update((instance.id, instance) for instance in created)
+    if progress.state is RunState.RUNNING:
+        active.ripples = progress.ripples()
+    active.put(created)
     waiting.forget_waits(turn, active, [i.id for i in progress.changed if i.id in active.waits])
     if not cut_short and progress.state is not RunState.FAILED:
         turn.note_skips(active, [*progress.changed, *created])
@@ -66,19 +84,28 @@ def abandon_run(turn: Turn, active: ActiveRun, reason: str) -> None:
 
 def _sort_instances(turn: Turn, active: ActiveRun) -> None:
     """Line up the scheduled ones for slots, and set the alarm for the sleeping ones."""
-    ready: dict[str, list[int]] = defaultdict(list)
-    alarms: list[datetime | None] = [timeout_at(active.shape, active.run)]
-    held = dag_obstacle(turn.board.dags[active.run.dag_id]) or turn.situation.draining
-    for instance in list(reversed(active.instances.values())):
-        if instance.state in SLEEPING:
-            alarms.append(instance.wake_at)
-        elif instance.state is TaskState.SCHEDULED and not held:
-            if not needs_a_process(turn, active.shape.tasks[instance.task_id]):
-                _pass_inert(turn, active, instance)
-            else:
-                ready[instance.task_id].append(instance.id)
-    turn.board.ready.set(active.run, active.shape, ready)
+    instances = list(active.instances.values())
+    turn.board.ready.set(active.run, active.shape, _line_up(turn, active, instances))
+    alarms = [each.wake_at for each in instances if each.state in SLEEPING]
+    alarms.append(timeout_at(active.shape, active.run))
     turn.board.run_timers.set(active.run.id, min(filter(None, alarms), default=None))
+
+
+def _line_up(
+    turn: Turn, active: ActiveRun, instances: Sequence[TaskInstance]
+) -> dict[str, list[int]]:
+    """By task, the ids of those that want a slot, last first. Those that need none are passed."""
+    ready: dict[str, list[int]] = defaultdict(list)
+    if dag_obstacle(turn.board.dags[active.run.dag_id]) or turn.situation.draining:
+        return ready
+    for instance in reversed(instances):
+        if instance.state is not TaskState.SCHEDULED:
+            continue
+        if needs_a_process(turn, active.shape.tasks[instance.task_id]):
+            ready[instance.task_id].append(instance.id)
+        else:
+            _pass_inert(turn, active, instance)
+    return ready
 
 
 def _pass_inert(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
@@ -91,9 +118,9 @@ def _pass_inert(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
     )
     started = attempt_rules.started(attempt_rules.queued(instance, turn.now), turn.now)
     attempts.announce_start(turn, active, started)
-    attempts.conclude(turn, active, started, TaskReport(Outcome.SUCCESS, events=new_events))
+    ended = attempts.conclude(turn, active, started, TaskReport(Outcome.SUCCESS, events=new_events))
     # `conclude` goes by the run's ready tasks, which are out of date while they are being sorted.
-    turn.board.dirty_runs[run.id] = None
+    turn.board.stir(run, ended)
 
 
 def _end_run(turn: Turn, active: ActiveRun, state: RunState, reason: str | None, word: str) -> None:

@@ -164,7 +164,7 @@ def _claimed(turn: Turn, outpost: Outpost, news: r.Claimed) -> None:
     if found := current(turn, outpost):
         active, instance = found
         if instance.state is TaskState.QUEUED:
-            active.instances[instance.id] = news.instance
+            active.put([news.instance])
             turn.board.changed_runs[active.run.id] = active.run
         attempts.announce_start(turn, active, news.instance)
 

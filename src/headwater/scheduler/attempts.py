@@ -1,5 +1,6 @@
 """An attempt of a task: its start, its report, and its loss."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from headwater.executors.protocol import Code
 from headwater.model.definitions import TaskDefinition
 from headwater.model.errors import CheckFailedError, NotFoundError
+from headwater.model.events import Event
 from headwater.model.happenings import TaskEnded, TaskStarted, Trouble
 from headwater.model.jobs import Outcome, RunTask, TaskReport
 from headwater.model.logs import task_log
@@ -24,6 +26,10 @@ from headwater.scheduler.log_notes import add_note
 from headwater.scheduler.policies import within_bounds
 from headwater.scheduler.turn import Turn
 from headwater.store import callbacks, deliveries, events, tasks, xcoms
+
+_EVENTS_FRESH = timedelta(seconds=1)
+"""A run's events never change, but the assets and source runs that are read with them do."""
+_MAX_EVENTS_KEPT = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,16 +108,11 @@ def _shares_process(turn: Turn, run: Run, instance: TaskInstance) -> bool:
 
 def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
     run = active.run
-    listens = active.shape.definition.schedule.condition is not None
-    # The source runs in them go on changing, so they serve only a task that starts at once.
-    triggering = active.first_events if turn.now - run.queued_at < timedelta(seconds=1) else ()
-    if listens and not triggering:
-        triggering = tuple(deliveries.triggering_events(turn.tx, run.id))
     return RunTask(
         run,
         instance,
         task_log(turn.situation.settings.home, run, instance),
-        triggering,
+        _triggering_events(turn, active),
         tasks.get_deferral(turn.tx, instance.id) if instance.resuming else None,
         turn.board.has_check_functions,
         active.shape.tasks[instance.task_id].inert,
@@ -119,8 +120,26 @@ def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
     )
 
 
+def _triggering_events(turn: Turn, active: ActiveRun) -> tuple[Event, ...]:
+    if active.shape.definition.schedule.condition is None:
+        return ()
+    if not active.events or abs(turn.now - (active.events_read_at or turn.now)) >= _EVENTS_FRESH:
+        active.events = tuple(deliveries.triggering_events(turn.tx, active.run.id))
+        active.events_read_at = turn.now
+    return active.events
+
+
+def _are_worth_keeping(kept: Sequence[Event]) -> bool:
+    """A source run that has yet to end will soon be another than the one in its event."""
+    return len(kept) <= _MAX_EVENTS_KEPT and all(
+        each.source_run is None or each.source_run.end_date is not None for each in kept
+    )
+
+
 def announce_start(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
-    since, active.hand_off_from, active.first_events = active.hand_off_from, None, ()
+    if not _are_worth_keeping(active.events):
+        active.events = ()
+    since, active.hand_off_from = active.hand_off_from, None
     seconds = None if since is None else (turn.now - since).total_seconds()
     turn.happenings.append(TaskStarted(turn.now, active.run, instance, seconds))
 
@@ -165,7 +184,7 @@ def conclude(
     turn.publish(recorded)
     turn.note_skips(active, [ended])
     if not moves_nothing(active.shape, ended, turn.board.ready.tasks_of(active.run)):
-        turn.board.dirty_runs[active.run.id] = None
+        turn.board.stir(active.run, ended)
     if ended.state is TaskState.DEFERRED and report.deferral and report.deferral.wait:
         waiting.begin_wait(turn, active, ended.id, report.deferral.wait)
     return ended

@@ -5,6 +5,7 @@ When a transaction fails the whole board is thrown away, so nothing in it needs 
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -17,6 +18,7 @@ from headwater.model.states import FINISHED, TaskState
 from headwater.model.waits import DagWait, Wait
 from headwater.rules.gathering import Group
 from headwater.rules.hold_ups import Flow
+from headwater.rules.ripples import Ripples
 from headwater.rules.shapes import Shape
 from headwater.scheduler.outposts import Outposts
 from headwater.scheduler.ready import ReadyTasks
@@ -33,8 +35,17 @@ class ActiveRun:
     """Of its deferred instances, by id."""
     hand_off_from: datetime | None = None
     """The newest event that started it, until its first task starts."""
-    first_events: tuple[Event, ...] = ()
-    """Its events as they were just read, to spare its first task the query."""
+    events: tuple[Event, ...] = ()
+    """Its events as they were read at `events_read_at`, to spare the next tasks the query."""
+    events_read_at: datetime | None = None
+    ripples: Ripples | None = None
+    """From its first settling on."""
+
+    def put(self, instances: Sequence[TaskInstance]) -> None:
+        for instance in instances:
+            self.instances[instance.id] = instance
+        if self.ripples is not None:
+            self.ripples.note(instances)
 
     @property
     def waits_for_the_past(self) -> bool:
@@ -97,6 +108,8 @@ class Board:
     # What has yet to be looked at. Dictionaries stand in for sets, to keep the order.
     dirty_dags: dict[str, None] = field(default_factory=dict)
     dirty_runs: dict[int, None] = field(default_factory=dict)
+    stirred_runs: dict[int, list[TaskInstance]] = field(default_factory=dict)
+    """With the attempts that ended. Unless the run is dirty too, nothing else has happened."""
     changed_runs: dict[int, Run] = field(default_factory=dict)
     due_callbacks: dict[int, None] = field(default_factory=dict)
     unjudged: dict[DagWait, None] = field(default_factory=dict)
@@ -108,7 +121,14 @@ class Board:
 
     @property
     def is_dirty(self) -> bool:
-        return bool(self.dirty_dags or self.dirty_runs or self.changed_runs or self.unjudged)
+        runs = self.dirty_runs or self.stirred_runs or self.changed_runs
+        return bool(runs or self.dirty_dags or self.unjudged)
+
+    def is_settled(self, dag_run_id: int) -> bool:
+        return dag_run_id not in self.dirty_runs and dag_run_id not in self.stirred_runs
+
+    def stir(self, run: Run, ended: TaskInstance) -> None:
+        self.stirred_runs.setdefault(run.id, []).append(ended)
 
     def next_alarm(self) -> datetime | None:
         timers = (self.question_timers, self.dag_timers, self.run_timers, self.callback_timers)

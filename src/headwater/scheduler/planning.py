@@ -122,7 +122,7 @@ def _start_queued(turn: Turn, dag: Dag) -> tuple[int, datetime | None]:
 def _make_way_for_the_past(turn: Turn, dag_id: str, backfill_id: int | None) -> None:
     """A run that only waits for earlier ones gives its place to the first, or neither could end."""
     board = turn.board
-    settled = (board.runs[i] for i in board.runs_by_dag[dag_id] if i not in board.dirty_runs)
+    settled = (board.runs[i] for i in board.runs_by_dag[dag_id] if board.is_settled(i))
     idle = [a.run for a in settled if a.run.backfill_id == backfill_id and a.waits_for_the_past]
     if not idle:
         return
@@ -202,7 +202,7 @@ def _launch(turn: Turn, draft: Run, batch: Batch | None) -> None:
     active = ActiveRun(run, shape, {instance.id: instance for instance in instances})
     if batch is not None:
         _consume(turn, run, schedule, batch)
-        active.first_events = batch.events
+        active.events, active.events_read_at = batch.events, turn.now
         if batch.deliveries and not (schedule.gated or batch.deadline):
             active.hand_off_from = batch.deliveries[-1].arrived
     turn.board.add_run(active)

@@ -5,8 +5,10 @@ urgency goes first, then the DAG that holds the fewest slots, and then the one t
 longest for one. Finding the next costs no more for the number that wait behind it.
 """
 
+import bisect
 import heapq
 import itertools
+import operator
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -77,6 +79,16 @@ class ReadyTasks:
             self._by_dag.setdefault(run.dag_id, {})[run.id] = shape
         for lane in old.values():
             self._close(lane)
+
+    def add(self, run: Run, shape: Shape, waiting: Mapping[str, list[int]]) -> None:
+        """More of the run's scheduled instances, by task."""
+        for task_id, ids in waiting.items():
+            lanes = self._by_run.setdefault(run.id, {})
+            if task_id not in lanes:
+                lanes[task_id] = self._open(Lane(run, shape, shape.tasks[task_id], []))
+                self._by_dag.setdefault(run.dag_id, {})[run.id] = shape
+            for instance_id in ids:
+                bisect.insort(lanes[task_id].waiting, instance_id, key=operator.neg)
 
     def drop(self, run: Run) -> None:
         for lane in self._forget(run).values():

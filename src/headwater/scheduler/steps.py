@@ -162,11 +162,14 @@ def _start_in_spares(turn: Turn) -> None:
 
 def _look_once(turn: Turn) -> None:
     board = turn.board
-    for dag_run_id in list(board.dirty_runs):
-        del board.dirty_runs[dag_run_id]
+    for dag_run_id in list(board.dirty_runs | board.stirred_runs):
+        ends = board.stirred_runs.pop(dag_run_id, [])
+        is_dirty = dag_run_id in board.dirty_runs
+        board.dirty_runs.pop(dag_run_id, None)
         if active := board.runs.get(dag_run_id):
             turn.subject = (active.run.dag_id, active.run.run_id)
-            advancing.settle_run(turn, active)
+            if is_dirty or not advancing.follow_ends(turn, active, ends):
+                advancing.settle_run(turn, active)
     for dag_id in list(board.dirty_dags):
         del board.dirty_dags[dag_id]
         turn.subject = (dag_id, None)

@@ -158,7 +158,7 @@ class Turn:
 
     def move(self, active: ActiveRun, changed: Sequence[TaskInstance]) -> None:
         tasks.move_instances(self.tx, [(active.instances[new.id], new) for new in changed])
-        active.instances.update((new.id, new) for new in changed)
+        active.put(changed)
         if changed:
             self.board.changed_runs[active.run.id] = active.run
 
