@@ -21,6 +21,7 @@ from starlette.types import ASGIApp
 from headwater.api.application import create_application
 from headwater.api.own.commands import CommandRunner
 from headwater.app.json_logs import log_as_json
+from headwater.app.server.connections import HttpConnection
 from headwater.app.server.pulse import pulsing
 from headwater.app.stores import open_store
 from headwater.model.base import decode
@@ -74,8 +75,7 @@ def server_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
         server_header=False,
         lifespan="off",
         ws="none",
-        # httptools, which uvicorn would take if it were installed, has no limit on headers.
-        http="h11",
+        http=HttpConnection,
         timeout_graceful_shutdown=_GRACE_SECONDS,
         proxy_headers=bool(settings.trusted_proxies),
         forwarded_allow_ips=list(settings.trusted_proxies),
