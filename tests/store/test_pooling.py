@@ -14,3 +14,11 @@ def test_a_workers_worth_of_calls_at_once_opens_no_new_connections(postgres, tmp
 
     with closing(Database(postgres.new_database(), Cipher(None, tmp_path / "key"))) as database:
         assert backends() == backends()
+
+
+def test_a_read_leaves_prepared_statements_in_place(postgres, tmp_path):
+    with closing(Database(postgres.new_database(), Cipher(None, tmp_path / "key"))) as database:
+        for _ in range(10):
+            with database.read() as tx:
+                kept = tx.execute(sa.text("SELECT statement FROM pg_prepared_statements")).all()
+    assert any("pg_prepared_statements" in statement for (statement,) in kept)

@@ -8,19 +8,20 @@ import socket
 
 import sqlalchemy as sa
 
+from headwater.store.prepared import Prepared, run_text
 from headwater.store.schema import lease
 
 CHANNEL = "headwater"
 
-_ADDRESS = sa.select(lease.c.bell)
+_ADDRESS = Prepared(sa.select(lease.c.bell))
 
 
 def prepare_ring(connection: sa.Connection) -> str | None:
     """Inside the transaction. Gives the address to `ring` after the commit, if there is one."""
     if connection.dialect.name == "sqlite":
-        address: str | None = connection.execute(_ADDRESS).scalar()
+        address: str | None = _ADDRESS.run(connection, [{}]).scalar()
         return address
-    connection.exec_driver_sql(f"NOTIFY {CHANNEL}")
+    run_text(connection, f"NOTIFY {CHANNEL}")
     return None
 
 

@@ -20,6 +20,7 @@ from headwater.store import backends, bells
 from headwater.store.cipher import Cipher
 from headwater.store.prepared import Prepared, Rows, run_text
 from headwater.store.urls import IN_MEMORY, label_of, parse_url
+from headwater.store.write_queue import WriteQueue
 
 _WRITE_LOCK = 0x48575F57
 _LOG_LOCK = 0x48575F4C
@@ -155,6 +156,9 @@ class Database:
             self.engine = _sqlite_engine(parsed, keeping)
         else:
             self.engine = _postgres_engine(parsed, self.session_name)
+        self._queue = (
+            WriteQueue(self.sqlite_file) if self.sqlite_file and keeping == "synced" else None
+        )
 
     @contextlib.contextmanager
     def write(self) -> Iterator[Transaction]:
@@ -178,6 +182,9 @@ class Database:
         """One consistent snapshot. It neither waits for writers nor holds them up."""
         with self._begin(None) as tx:
             yield tx
+            if not self.sqlite_file:
+                # It is read-only. After a rollback, psycopg would prepare every statement anew.
+                tx.connection.commit()
 
     def close(self) -> None:
         with contextlib.suppress(IndexError):
@@ -187,7 +194,8 @@ class Database:
 
     @contextlib.contextmanager
     def _begin(self, lock: int | None) -> Iterator[Transaction]:
-        with self.outages():
+        queue = None if lock is None else self._queue
+        with queue.at_front() if queue else contextlib.nullcontext(), self.outages():
             connection = self._open(lock)
             try:
                 yield Transaction(connection, self.cipher)
@@ -204,13 +212,13 @@ class Database:
         if self.sqlite_file:
             return self._connect("BEGIN" if lock is None else "BEGIN IMMEDIATE")
         if lock is None:
-            return self._connect("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            return self._connect("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         return self._take_lock(lock)
 
     def _take_lock(self, lock: int) -> sa.Connection:
         """Every two seconds of waiting, it looks whether the holder has frozen."""
         opening = (
-            f"SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_xact_lock({lock});"
+            f"BEGIN; SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_xact_lock({lock});"
             f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'"
         )
         deadline = time.monotonic() + _WAIT_SECONDS
@@ -306,7 +314,8 @@ def _sqlite_engine(url: sa.URL, keeping: Keeping) -> sa.Engine:
 def _postgres_engine(url: sa.URL, session_name: str) -> sa.Engine:
     network = {key: value for key, value in _NETWORK.items() if key not in url.query}
     try:
-        engine = _engine(url, application_name=session_name, **network)
+        # As on SQLite, the driver sends no BEGIN, which would be a round trip of its own.
+        engine = _engine(url, application_name=session_name, autocommit=True, **network)
     except ImportError:
         raise HeadwaterError(
             "PostgreSQL needs the psycopg package. Install Headwater's `postgres` extra."
@@ -323,6 +332,5 @@ def _postgres_engine(url: sa.URL, session_name: str) -> sa.Engine:
             "SELECT set_config('synchronous_commit', 'on', false)"
             " WHERE current_setting('synchronous_commit') = 'off'"
         )
-        connection.commit()
 
     return engine
