@@ -122,3 +122,35 @@ def test_a_request_never_joins_a_trip_that_has_left():
     early, _, bad, late = asyncio.run(ask())
     assert trips == [["early"], ["gone", "bad", "late"]]
     assert (early, type(bad), late) == ("EARLY", ValueError, "LATE")
+
+
+def test_clients_that_come_straight_back_share_the_next_trip_and_one_that_left_holds_up_nobody():
+    trips = []
+
+    def trip(requests):
+        trips.append(sorted(requests))
+        return requests
+
+    async def client(shuttle, name, posts, detours):
+        for _ in range(posts):
+            await shuttle.ask(name)
+            for _ in range(detours):
+                await asyncio.sleep(0)
+
+    async def ask():
+        shuttle = Shuttle(trip, may_block=False, linger_seconds_each=1)
+        await asyncio.gather(client(shuttle, "quick", 3, 0), client(shuttle, "slow", 2, 1))
+
+    asyncio.run(ask())
+    assert trips == [["quick", "slow"], ["quick", "slow"], ["quick"]]
+
+
+def test_rows_that_are_written_together_keep_what_tells_them_apart(store):
+    extras = [{"rows": 1, "a": 1}, {"rows": 1, "a": True}, {"rows": 1, "a": "\\u0000 😀"}]
+    versions, dates = ["007", None, "1.0"], [None, "2024-03-01", None]
+    posts = [
+        Post(ALICE, ORDERS, EventDetails(extra=extra, version=version, data_date=day), None)
+        for extra, version, day in zip(extras, versions, dates, strict=True)
+    ]
+    recorded = post_all(store, posts)
+    assert repr([each.event for each in stored(store)]) == repr([each.event for each in recorded])

@@ -1,5 +1,6 @@
 """The names and the path prefix by which the server may be reached."""
 
+import functools
 import ipaddress
 from urllib.parse import quote, unquote, urlsplit
 
@@ -72,6 +73,7 @@ def _authority(scheme: str, text: str) -> str:
     return text.lower().removesuffix(_DEFAULT_PORTS.get(scheme, ""))
 
 
+@functools.lru_cache(maxsize=16)
 def _is_ip_address(name: str) -> bool:
     try:
         ipaddress.ip_address(name)

@@ -76,8 +76,12 @@ def check_csrf_token(request: Request, body: bytes, caller: Caller) -> None:
 
 
 def login_shuttle(database: Database, logins: Logins) -> Shuttle[_Claim, Caller | None]:
-    """Each trip reads the store, so what is revoked fails from the next request on."""
-    return Shuttle(functools.partial(_holders, database, logins))
+    """Each trip reads the store, so what is revoked fails from the next request on.
+
+    A read of SQLite waits for nobody, and costs less than handing it to a thread.
+    """
+    trip = functools.partial(_holders, database, logins)
+    return Shuttle(trip, may_block=database.sqlite_file is None)
 
 
 def _holders(database: Database, logins: Logins, claims: Sequence[_Claim]) -> list[Caller | None]:

@@ -32,6 +32,7 @@ _HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "no-store",
 }
+_RAW_HEADERS = MutableHeaders(_HEADERS).raw
 _READING = ("GET", "HEAD", "OPTIONS")
 _RECHECK_SECONDS = 10.0
 _SMALL_BODY_BYTES = 4096
@@ -127,11 +128,11 @@ class _Reply:
             return
         if message["type"] == "http.response.start":
             self._has_begun = True
-            headers = MutableHeaders(scope=message)
-            for name, value in _HEADERS.items():
-                headers.setdefault(name, value)
+            own = dict(message["headers"])
+            lacking = [header for header in _RAW_HEADERS if header[0] not in own]
+            message["headers"] = [*message["headers"], *lacking]
             if self._request.scope["scheme"] == "https":
-                headers["strict-transport-security"] = "max-age=31536000"
+                MutableHeaders(scope=message)["strict-transport-security"] = "max-age=31536000"
         elif message.get("more_body") and not await self._login_holds():
             self._has_ended = True
             message = {"type": "http.response.body"}

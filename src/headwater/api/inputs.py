@@ -1,5 +1,6 @@
 """The types of what requests carry, bounded to what either kind of store can be asked."""
 
+import functools
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
@@ -65,8 +66,13 @@ class Body(BaseModel):
         for name, neutral in cls.inert.items():
             if given.get(name) not in (None, neutral):
                 raise ValueError(f"Headwater does not support {name}. Leave it out")
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known = _field_names(cls)
         for name in given.keys() - known - cls.inert.keys():
             fix = did_you_mean(name, known, otherwise=f"Its fields are {', '.join(known)}")
             raise ValueError(f"it has no field {name[:100]!r}.{fix}")
         return {name: value for name, value in given.items() if name in known}
+
+
+@functools.cache
+def _field_names(kind: type[Body]) -> list[str]:
+    return [field.alias or name for name, field in kind.model_fields.items()]

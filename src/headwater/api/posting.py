@@ -62,7 +62,7 @@ def _require_any_spelling(tx: Transaction, caller: Caller, asset: StoredAsset) -
 
 
 def event_shuttle(database: Database) -> Shuttle[Post, EventRecorded]:
-    return Shuttle(functools.partial(post_each, database))
+    return Shuttle(functools.partial(post_each, database), linger_seconds_each=0.001)
 
 
 async def post(request: Request, sent: Post) -> EventRecorded:

@@ -18,7 +18,7 @@ from headwater.store import peers
 from headwater.store.database import Transaction
 from headwater.store.events import get_recorded
 from headwater.store.fates import events_by_id
-from headwater.store.nudges import Nudge, leave_nudges
+from headwater.store.nudges import nudge_for_events
 
 
 def post_event(
@@ -93,7 +93,7 @@ def _record(
 ) -> list[EventRecorded | HeadwaterError]:
     outcomes = record_outside_events(tx, posts, now)
     fresh = (each.recorded for each in outcomes if isinstance(each, Receipt) and not each.is_repeat)
-    leave_nudges(tx, [Nudge(event_id=each.event.id) for each in fresh])
+    nudge_for_events(tx, [each.event.id for each in fresh])
     return [each.recorded if isinstance(each, Receipt) else each for each in outcomes]
 
 
@@ -106,7 +106,7 @@ def _record_crossing(
     if isinstance(outcome, HeadwaterError):
         return outcome
     if not outcome.is_repeat:
-        leave_nudges(tx, [Nudge(event_id=outcome.recorded.event.id)])
+        nudge_for_events(tx, [outcome.recorded.event.id])
         peers.keep_origin(tx, post.asset.id, origin, outcome.recorded.event.id, peer)
     return outcome.recorded
 

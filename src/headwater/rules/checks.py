@@ -19,6 +19,8 @@ def vetted(event: NewEvent, name: str, policy: AssetPolicy, *, from_task: bool) 
 
     It is also given what the policy takes from its extra, which must be readable.
     """
+    if not (policy.from_extra or policy.bounds or policy.checks or event.warnings):
+        return event
     try:
         event = with_details_from_extra(event, policy.from_extra)
     except InvalidError as error:

@@ -58,7 +58,9 @@ def record_outside_events(
     uses = idempotency.first_uses(tx, keys, now)
     policy_of = functools.cache(functools.partial(policies.get_policy, tx))
     fresh = _vet_fresh(sent, set(uses), policy_of, refused)
-    recorded = dict(zip(fresh, events.record_events(tx, [*fresh.values()], now), strict=True))
+    found = {each.asset.id: each.asset for each in sent}.values()
+    made = events.record_events(tx, [*fresh.values()], now, found=found)
+    recorded = dict(zip(fresh, made, strict=True))
     new_uses = {
         key: FirstUse(each.event.id, _fingerprint(sent[place].new))
         for place, each in recorded.items()

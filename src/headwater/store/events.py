@@ -65,12 +65,14 @@ def record_events(
     new_events: Sequence[NewEvent],
     now: datetime,
     source: tuple[Run, TaskInstance] | None = None,
+    found: Iterable[StoredAsset] = (),
 ) -> list[EventRecorded]:
     """Raises `NotFoundError`, before any event is written, if an asset is not known.
 
-    Anyone but the scheduler leaves a `Nudge(event_id=...)` for each.
+    Assets that the caller has `found` in this transaction are not looked up again. Anyone but the
+    scheduler leaves a `Nudge(event_id=...)` for each event.
     """
-    subjects: dict[AssetPointer, StoredAsset] = {}
+    subjects: dict[AssetPointer, StoredAsset] = {ByUri(each.uri): each for each in found}
     for new in new_events:
         if new.asset not in subjects:
             subjects[new.asset] = _subject(tx, new, now)

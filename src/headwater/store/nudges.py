@@ -32,12 +32,13 @@ _DELETE = Prepared(nudge.delete())
 
 
 def leave_nudge(tx: Transaction, note: Nudge) -> None:
-    leave_nudges(tx, [note])
+    _APPENDER.add(tx, [msgspec.structs.asdict(note)])
+    tx.nudged = True
 
 
-def leave_nudges(tx: Transaction, notes: Sequence[Nudge]) -> None:
-    _APPENDER.add(tx, [msgspec.structs.asdict(note) for note in notes])
-    tx.nudged |= bool(notes)
+def nudge_for_events(tx: Transaction, event_ids: Sequence[int]) -> None:
+    _APPENDER.add(tx, [{"event_id": event_id} for event_id in event_ids])
+    tx.nudged |= bool(event_ids)
 
 
 def take_nudges(tx: Transaction) -> list[Nudge]:
