@@ -36,7 +36,10 @@ class Follower:
         for instance in instances:
             play.put(instance)
         self.ripples.note(instances)
-        changed = self.ripples.spread([i for i in instances if i.state != "running"], play.now)
+        due = [i for i in play.instances if i.state == "up_for_retry" and i.wake_at <= play.now]
+        changed = self.ripples.spread(
+            [i for i in instances if i.state != "running"] + due, play.now
+        )
         self.answers[changed is not None] += 1
         if changed is None:
             self.settle()
@@ -50,7 +53,9 @@ def next_state(play, instance, draw):
     after = sorted(play.shape.descendants(instance.task_id))
     state = TaskState(draw.choices(list(OUTCOMES), list(OUTCOMES.values()))[0])
     if state in ("running", "up_for_retry"):
-        return replace(instance, state=state, wake_at=play.now + timedelta(hours=1))
+        return replace(
+            instance, state=state, wake_at=play.now + timedelta(seconds=draw.randrange(4))
+        )
     return replace(
         instance,
         state=state,
@@ -65,12 +70,9 @@ def play_out(play, draw):
     follower = Follower(play)
     while play.state == "running":
         play.now += timedelta(seconds=1)
-        if active := [i for i in play.instances if i.state in ("scheduled", "running")]:
-            some = draw.sample(active, min(len(active), draw.randint(1, 3)))
-            follower.change([next_state(play, instance, draw) for instance in some])
-        else:
-            play.now += timedelta(hours=1)
-            follower.settle()
+        active = [i for i in play.instances if i.state in ("scheduled", "running")]
+        some = draw.sample(active, min(len(active), draw.randint(1, 3)))
+        follower.change([next_state(play, instance, draw) for instance in some])
     return follower.answers
 
 

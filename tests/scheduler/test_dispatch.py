@@ -7,14 +7,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import sqlalchemy as sa
 
-from headwater.executors.virtual import VirtualExecutor
+from headwater.executors.virtual import EverReadyExecutor
 from headwater.model.assets import AssetDefinition, ByUri
 from headwater.model.definitions import DagDefinition, FixedWidth, Schedule, TaskDefinition
 from headwater.model.errors import UnavailableError
 from headwater.model.events import NewEvent
 from headwater.model.jobs import Outcome, TaskReport
 from headwater.model.loading import FileLoad
-from headwater.model.notices import Loaded, ProcessId
+from headwater.model.notices import Loaded
 from headwater.model.queries import TriggerRun
 from headwater.model.runs import Pool
 from headwater.model.settings import RunnerSettings, Settings
@@ -51,8 +51,8 @@ CONSUMER = DagDefinition(
 )
 
 
-class World(VirtualExecutor):
-    """It always has a spare. Each task takes a second, or a minute in the DAG `slow`."""
+class World(EverReadyExecutor):
+    """Each task takes a second, or a minute in the DAG `slow`."""
 
     def __init__(self, database, home, definitions, **changes):
         super().__init__([], START, self.perform)
@@ -64,13 +64,6 @@ class World(VirtualExecutor):
         )
         self._ready.append(Loaded(FileLoad("all.py", definitions)))
         self.run_for(0)
-
-    def expect(self, ticket, tasks):
-        pass
-
-    def take_spare(self, ticket, code, shared):
-        self._alive.add(ticket)
-        return ProcessId(ticket, 0.0)
 
     def kill(self, ticket, grace_seconds):
         self.killed.append(ticket)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from headwater.executors.virtual import VirtualExecutor
+from headwater.executors.virtual import EverReadyExecutor
 from headwater.model.cues import Cue
 from headwater.model.definitions import SensorLink, TaskDefinition, TriggerLink
 from headwater.model.errors import NotFoundError
@@ -23,7 +23,7 @@ class Stage:
     ) -> None:
         self._had_runs_until = None if catch_up else start
         self._schedules = {d.dag_id: d.schedule for load in reversed(loads) for d in load.dags}
-        self.executor = VirtualExecutor(loads, start, self._perform)
+        self.executor = EverReadyExecutor(loads, start, self._perform)
         self._task_time = task_time
         self._cues: list[Cue] = []
         self._tasks: dict[tuple[str, str], TaskDefinition] = {

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from headwater.executors.protocol import Code
@@ -106,3 +106,14 @@ class VirtualExecutor:
 
     def close(self) -> None:
         self._alive.clear()
+
+
+class EverReadyExecutor(VirtualExecutor):
+    """It always has a spare process, which saves a turn for each task."""
+
+    def expect(self, ticket: int, tasks: Mapping[Code, int]) -> None:
+        """Nothing has to be got ready."""
+
+    def take_spare(self, ticket: int, code: Code, shared: bool) -> ProcessId:
+        self._alive.add(ticket)
+        return ProcessId(ticket, 0.0)

@@ -50,6 +50,12 @@ def woken(instance: TaskInstance) -> TaskInstance:
     return replace(instance, state=TaskState.SCHEDULED, wake_at=None)
 
 
+def has_napped(instance: TaskInstance, now: datetime) -> bool:
+    """Whether its wait for the next try, or the next poke, is over."""
+    is_napping = instance.state in (TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE)
+    return is_napping and (instance.wake_at is None or instance.wake_at <= now)
+
+
 def reported(
     instance: TaskInstance, task: TaskDefinition, report: TaskReport, now: datetime
 ) -> TaskInstance:

@@ -9,6 +9,7 @@ from headwater.model.reasons import Reason
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import FINISHED, RunState, TaskState
 from headwater.rules import endings
+from headwater.rules.attempts import has_napped
 from headwater.rules.boards import Board, Cell
 from headwater.rules.endings import timeout_at
 from headwater.rules.membership import complete
@@ -89,7 +90,7 @@ def advance(
     past = Past(shape, previous) if previous is not None and shape.looks_back else None
     judge = Judge(board, past, apply_skips(board))
     for cell, instance in _napping(board):
-        if instance.wake_at is None or instance.wake_at <= now:
+        if has_napped(instance, now):
             board.schedule(cell, instance)
     settle(board, judge)
     state, reason = (RunState.FAILED, timed_out) if timed_out else _run_state(board, judge)

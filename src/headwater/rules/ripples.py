@@ -10,6 +10,7 @@ from datetime import datetime
 from headwater.model.runs import TaskInstance
 from headwater.model.states import FINISHED, TaskState, TriggerRule
 from headwater.rules import waves
+from headwater.rules.attempts import has_napped
 from headwater.rules.boards import UNEXPANDED, Board, Cell
 from headwater.rules.membership import is_ahead
 from headwater.rules.readiness import Judge, Judged
@@ -56,7 +57,7 @@ def _still_waits(shape: Shape, watcher: Node, ended_id: str, scheduled: Collecti
 class Ripples:
     """A run as `advance` left it. It must be told of each later change to an instance.
 
-    The clock is not its affair: when a sleeper or the run's time-out is due, call `advance`.
+    It keeps no alarms: name a sleeper that is due, and call `advance` at the run's time-out.
     """
 
     def __init__(self, board: Board, judge: Judge) -> None:
@@ -77,13 +78,16 @@ class Ripples:
             else:
                 self._under_way.add(instance.id)
 
-    def spread(self, ends: Sequence[TaskInstance], now: datetime) -> list[TaskInstance] | None:
-        """What `advance` would change after these attempts ended, in a run that goes on.
+    def spread(self, stirred: Sequence[TaskInstance], now: datetime) -> list[TaskInstance] | None:
+        """What `advance` would change after these ended, woke or fell due, in a run that goes on.
 
         None if only `advance` can tell, and then this is of no further use.
         """
-        board = self._board
+        board, ends = self._board, stirred
         board.now, board.changed = now, {}
+        for instance in stirred:
+            if has_napped(instance, now) and (cell := self._cell_of(instance)):
+                board.schedule(cell, instance)
         while ends:
             if not all(map(self._is_plain, ends)) or (decided := self._judge_after(ends)) is None:
                 return None

@@ -1,7 +1,7 @@
 """Moving a running run forward, and ending it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -18,6 +18,7 @@ from headwater.rules.progress import advance, timeout_at
 from headwater.scheduler import attempts, waiting
 from headwater.scheduler.board import ActiveRun
 from headwater.scheduler.policies import needs_a_process
+from headwater.scheduler.timers import Timers
 from headwater.scheduler.turn import Turn
 from headwater.store import callbacks, runs, tasks
 from headwater.store.database import Transaction
@@ -31,24 +32,28 @@ def previous_instances(tx: Transaction, active: ActiveRun) -> list[TaskInstance]
     return None if previous is None else tasks.list_instances(tx, previous.id)
 
 
-def follow_ends(turn: Turn, active: ActiveRun, ends: Sequence[TaskInstance]) -> bool:
+def follow_stir(turn: Turn, active: ActiveRun, instance_ids: Collection[int]) -> bool:
     """As `settle_run`, at a cost that does not grow with the run. False if that must be called."""
-    alarms = [each.wake_at for each in ends if each.state in SLEEPING and each.wake_at]
-    if active.ripples is None or any(at <= turn.now for at in alarms):
+    limit = timeout_at(active.shape, active.run)
+    if active.ripples is None or (limit is not None and limit <= turn.now):
         return False
-    if (changed := active.ripples.spread(ends, turn.now)) is None:
+    _note_alarms(active, (active.instances[each] for each in instance_ids))
+    due = active.alarms.take_due(turn.now)
+    waiting.wake_overdue(turn, active, due)
+    stirred = [active.instances[each] for each in dict.fromkeys([*instance_ids, *due])]
+    if (changed := active.ripples.spread(stirred, turn.now)) is None:
         return False
     turn.move(active, changed)
     turn.note_skips(active, changed)
-    turn.board.ready.add(active.run, active.shape, _line_up(turn, active, changed))
-    if alarms:
-        turn.board.run_timers.bring_forward(active.run.id, min(alarms))
+    woken = [each for each in stirred if each.state is TaskState.SCHEDULED]
+    turn.board.ready.add(active.run, active.shape, _line_up(turn, active, [*woken, *changed]))
+    _set_timer(turn, active)
     return True
 
 
 def settle_run(turn: Turn, active: ActiveRun) -> None:
     active.ripples = None
-    waiting.wake_overdue(turn, active)
+    waiting.wake_overdue(turn, active, list(active.waits))
     previous = previous_instances(turn.tx, active)
     progress = advance(active.shape, active.run, active.instances.values(), previous, turn.now)
     cut_short = any(active.instances[i.id].state in HOLDING_A_SLOT for i in progress.changed)
@@ -86,8 +91,18 @@ def _sort_instances(turn: Turn, active: ActiveRun) -> None:
     """Line up the scheduled ones for slots, and set the alarm for the sleeping ones."""
     instances = list(active.instances.values())
     turn.board.ready.set(active.run, active.shape, _line_up(turn, active, instances))
-    alarms = [each.wake_at for each in instances if each.state in SLEEPING]
-    alarms.append(timeout_at(active.shape, active.run))
+    active.alarms = Timers()
+    _note_alarms(active, (each for each in instances if each.wake_at))
+    _set_timer(turn, active)
+
+
+def _note_alarms(active: ActiveRun, instances: Iterable[TaskInstance]) -> None:
+    for instance in instances:
+        active.alarms.set(instance.id, instance.wake_at if instance.state in SLEEPING else None)
+
+
+def _set_timer(turn: Turn, active: ActiveRun) -> None:
+    alarms = (active.alarms.earliest(), timeout_at(active.shape, active.run))
     turn.board.run_timers.set(active.run.id, min(filter(None, alarms), default=None))
 
 
@@ -118,9 +133,9 @@ def _pass_inert(turn: Turn, active: ActiveRun, instance: TaskInstance) -> None:
     )
     started = attempt_rules.started(attempt_rules.queued(instance, turn.now), turn.now)
     attempts.announce_start(turn, active, started)
-    ended = attempts.conclude(turn, active, started, TaskReport(Outcome.SUCCESS, events=new_events))
+    attempts.conclude(turn, active, started, TaskReport(Outcome.SUCCESS, events=new_events))
     # `conclude` goes by the run's ready tasks, which are out of date while they are being sorted.
-    turn.board.stir(run, ended)
+    turn.board.stir(run.id, instance.id)
 
 
 def _end_run(turn: Turn, active: ActiveRun, state: RunState, reason: str | None, word: str) -> None:

@@ -39,6 +39,8 @@ class Attempt:
     instance_id: int
     number: int
     code: Code
+    shared: bool = False
+    """It may run in a process that other tasks use."""
 
     def current(self, turn: Turn) -> tuple[ActiveRun, TaskInstance] | None:
         """The fence: None once the instance has been cleared, marked or given another attempt."""
@@ -61,7 +63,7 @@ class Attempt:
             turn.move(active, [instance])
         timeout = self.task.execution_timeout
         within = None if timeout is None else timeout + rules.TIME_TO_NOTICE_A_TIMEOUT
-        turn.send(ticket, _job(turn, active, instance), within)
+        turn.send(ticket, _job(turn, active, instance, self.shared), within)
         announce_start(turn, active, instance)
         _prepare_for_followers(turn, ticket, active, self.task)
 
@@ -78,6 +80,7 @@ class Attempt:
                 task = f"Task {instance.task_id} of DAG {active.run.dag_id}"
                 turn.happenings.append(Trouble(turn.now, f"{task} waits to start. {cause}"))
             turn.move(active, [replace(rules.never_started(instance), reason=cause)])
+            active.ripples = None
             turn.board.run_timers.set(active.run.id, turn.now + timedelta(milliseconds=200))
 
     def on_report(self, turn: Turn, ticket: int, report: TaskReport) -> TaskInstance | None:
@@ -98,15 +101,14 @@ def begin(turn: Turn, active: ActiveRun, instance: TaskInstance, code: Code) -> 
     """Give a scheduled instance, for which there is a slot, its next attempt."""
     queued, task = rules.queued(instance, turn.now), active.shape.tasks[instance.task_id]
     turn.move(active, [queued])
-    attempt = Attempt(active.run, task, instance.id, queued.attempt, code)
-    turn.hire_at_once(attempt, code, _shares_process(turn, active.run, instance))
+    shared = shares_process(
+        turn.situation.settings.reuse_processes, active.run.dag_id, task.task_id
+    )
+    attempt = Attempt(active.run, task, instance.id, queued.attempt, code, shared)
+    turn.hire_at_once(attempt, code, shared)
 
 
-def _shares_process(turn: Turn, run: Run, instance: TaskInstance) -> bool:
-    return shares_process(turn.situation.settings.reuse_processes, run.dag_id, instance.task_id)
-
-
-def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
+def _job(turn: Turn, active: ActiveRun, instance: TaskInstance, shared: bool) -> RunTask:
     run = active.run
     return RunTask(
         run,
@@ -116,7 +118,7 @@ def _job(turn: Turn, active: ActiveRun, instance: TaskInstance) -> RunTask:
         tasks.get_deferral(turn.tx, instance.id) if instance.resuming else None,
         turn.board.has_check_functions,
         active.shape.tasks[instance.task_id].inert,
-        shares_process=_shares_process(turn, run, instance),
+        shares_process=shared,
     )
 
 
@@ -176,7 +178,8 @@ def conclude(
     ended = rules.reported(instance, task, report, turn.now)
     turn.move(active, [ended])
     xcoms.push_xcoms(tx, instance.id, report.xcoms, replace=instance.resuming)
-    tasks.keep_rendered(tx, instance.id, report.rendered_fields, report.rendered_map_index)
+    rendered = (report.rendered_fields, report.rendered_map_index)
+    tasks.keep_rendered(tx, instance.id, *rendered, replace=instance.attempt > 1)
     if ended.resuming and report.deferral is not None:
         tasks.keep_deferral(tx, instance.id, report.deferral)
     log = None if task.inert else task_log(turn.situation.settings.home, active.run, ended)
@@ -184,7 +187,7 @@ def conclude(
     turn.publish(recorded)
     turn.note_skips(active, [ended])
     if not moves_nothing(active.shape, ended, turn.board.ready.tasks_of(active.run)):
-        turn.board.stir(active.run, ended)
+        turn.board.stir(active.run.id, ended.id)
     if ended.state is TaskState.DEFERRED and report.deferral and report.deferral.wait:
         waiting.begin_wait(turn, active, ended.id, report.deferral.wait)
     return ended

@@ -12,6 +12,7 @@ from datetime import datetime
 from headwater.model.assets import AssetPointer
 from headwater.model.events import Event
 from headwater.model.freshness import Freshness, FreshnessChange
+from headwater.model.notices import ProcessId
 from headwater.model.options import AssetPolicy
 from headwater.model.runs import Dag, Pool, Run, TaskInstance
 from headwater.model.states import FINISHED, TaskState
@@ -39,7 +40,9 @@ class ActiveRun:
     """Its events as they were read at `events_read_at`, to spare the next tasks the query."""
     events_read_at: datetime | None = None
     ripples: Ripples | None = None
-    """From its first settling on."""
+    """Without them, only settling the whole run can move it."""
+    alarms: Timers[int] = field(default_factory=Timers)
+    """Of its sleeping instances, by id."""
 
     def put(self, instances: Sequence[TaskInstance]) -> None:
         for instance in instances:
@@ -92,6 +95,8 @@ class Board:
     """By the id of a run, the DAGs with a queued run that waits for it to succeed."""
     callbacks: dict[int, Callback] = field(default_factory=dict)
     outposts: Outposts = field(default_factory=Outposts)
+    noted_processes: set[ProcessId] = field(default_factory=set)
+    """Known to have a row, which one that tasks share needs only once."""
 
     quiet_until: dict[tuple[str, type], datetime] = field(default_factory=dict)
     """When a DAG may next be asked a kind of question that went unanswered."""
@@ -108,8 +113,8 @@ class Board:
     # What has yet to be looked at. Dictionaries stand in for sets, to keep the order.
     dirty_dags: dict[str, None] = field(default_factory=dict)
     dirty_runs: dict[int, None] = field(default_factory=dict)
-    stirred_runs: dict[int, list[TaskInstance]] = field(default_factory=dict)
-    """With the attempts that ended. Unless the run is dirty too, nothing else has happened."""
+    stirred_runs: dict[int, dict[int, None]] = field(default_factory=dict)
+    """With the ids of instances that ended or woke. In a run that is dirty, more has happened."""
     changed_runs: dict[int, Run] = field(default_factory=dict)
     due_callbacks: dict[int, None] = field(default_factory=dict)
     unjudged: dict[DagWait, None] = field(default_factory=dict)
@@ -127,8 +132,8 @@ class Board:
     def is_settled(self, dag_run_id: int) -> bool:
         return dag_run_id not in self.dirty_runs and dag_run_id not in self.stirred_runs
 
-    def stir(self, run: Run, ended: TaskInstance) -> None:
-        self.stirred_runs.setdefault(run.id, []).append(ended)
+    def stir(self, dag_run_id: int, *instance_ids: int) -> None:
+        self.stirred_runs.setdefault(dag_run_id, {}).update(dict.fromkeys(instance_ids))
 
     def next_alarm(self) -> datetime | None:
         timers = (self.question_timers, self.dag_timers, self.run_timers, self.callback_timers)
@@ -142,7 +147,8 @@ class Board:
     def ring_alarms(self, now: datetime) -> None:
         self.dirty_dags.update(dict.fromkeys(self.dag_timers.take_due(now)))
         self.dirty_dags.update(dict.fromkeys(self.question_timers.take_due(now)))
-        self.dirty_runs.update(dict.fromkeys(self.run_timers.take_due(now)))
+        for dag_run_id in self.run_timers.take_due(now):
+            self.stir(dag_run_id)
         self.due_callbacks.update(dict.fromkeys(self.callback_timers.take_due(now)))
 
     def touch_dag(self, dag_id: str) -> None:

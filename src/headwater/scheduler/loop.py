@@ -378,5 +378,6 @@ class Scheduler:
         at_work = {post.process for post in turn.roster.posts.values()}
         ended = [each for each in dict.fromkeys(self._situation.ended) if each not in at_work]
         processes.forget_processes(turn.tx, HOSTNAME, ended)
+        turn.board.noted_processes.difference_update(ended)
         turn.effects.insert(0, self._situation.ended.clear)
         return lease

@@ -116,7 +116,9 @@ def _follow_process(turn: Turn, notice: Forked | NotForked | Exited) -> None:
     if isinstance(notice, Forked):
         posts[notice.ticket] = replace(post, process=notice.process)
         if not post.done:
-            processes.note_process(turn.tx, HOSTNAME, notice.process)
+            if notice.process not in turn.board.noted_processes:
+                turn.board.noted_processes.add(notice.process)
+                processes.note_process(turn.tx, HOSTNAME, notice.process)
             post.work.on_forked(turn, notice.ticket)
         return
     del posts[notice.ticket]
@@ -163,12 +165,12 @@ def _start_in_spares(turn: Turn) -> None:
 def _look_once(turn: Turn) -> None:
     board = turn.board
     for dag_run_id in list(board.dirty_runs | board.stirred_runs):
-        ends = board.stirred_runs.pop(dag_run_id, [])
+        stirred = board.stirred_runs.pop(dag_run_id, {})
         is_dirty = dag_run_id in board.dirty_runs
         board.dirty_runs.pop(dag_run_id, None)
         if active := board.runs.get(dag_run_id):
             turn.subject = (active.run.dag_id, active.run.run_id)
-            if is_dirty or not advancing.follow_ends(turn, active, ends):
+            if is_dirty or not advancing.follow_stir(turn, active, stirred):
                 advancing.settle_run(turn, active)
     for dag_id in list(board.dirty_dags):
         del board.dirty_dags[dag_id]

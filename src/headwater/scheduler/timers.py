@@ -22,10 +22,6 @@ class Timers(Generic[K]):
         if len(self._heap) > 2 * len(self._due) + 64:
             self._heap = sorted((moment, k) for k, moment in self._due.items())
 
-    def bring_forward(self, key: K, when: datetime) -> None:
-        """Set the key's alarm, unless it has an earlier one."""
-        self.set(key, min(when, self._due.get(key, when)))
-
     def earliest(self) -> datetime | None:
         while self._heap and self._due.get(self._heap[0][1]) != self._heap[0][0]:
             heapq.heappop(self._heap)

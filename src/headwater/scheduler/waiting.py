@@ -60,19 +60,24 @@ def forget_waits(turn: Turn, active: ActiveRun, instance_ids: Iterable[int]) -> 
 
 def wake(turn: Turn, active: ActiveRun, instance_id: int, **news: Any) -> None:
     """Schedule the instance again, with `news` added to its deferral."""
+    _reschedule(turn, active, instance_id, news)
+    turn.board.stir(active.run.id, instance_id)
+
+
+def _reschedule(turn: Turn, active: ActiveRun, instance_id: int, news: dict[str, Any]) -> None:
     deferral = tasks.get_deferral(turn.tx, instance_id) or Deferral()
     tasks.keep_deferral(turn.tx, instance_id, replace(deferral, **news))
     forget_waits(turn, active, [instance_id])
     turn.move(active, [woken(active.instances[instance_id])])
-    turn.board.dirty_runs[active.run.id] = None
 
 
-def wake_overdue(turn: Turn, active: ActiveRun) -> None:
-    for instance_id, wait in list(active.waits.items()):
-        wake_at = active.instances[instance_id].wake_at
-        if wake_at is not None and wake_at <= turn.now:
+def wake_overdue(turn: Turn, active: ActiveRun, instance_ids: Iterable[int]) -> None:
+    """The caller lines them up."""
+    for instance_id in instance_ids:
+        wait, wake_at = active.waits.get(instance_id), active.instances[instance_id].wake_at
+        if wait is not None and wake_at is not None and wake_at <= turn.now:
             arrived = isinstance(wait, TimeWait) and wait.until <= wake_at
-            wake(turn, active, instance_id, timed_out=not arrived)
+            _reschedule(turn, active, instance_id, {"timed_out": not arrived})
 
 
 def follow_change(turn: Turn, run: Run) -> None:

@@ -12,6 +12,7 @@ from headwater.model.errors import ConflictError
 from headwater.model.runs import Run, TaskInstance
 from headwater.model.states import TaskState, is_legal
 from headwater.model.waits import Deferral
+from headwater.store.appending import Appender
 from headwater.store.database import Batch, Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import deferral, rendered_fields, task_instance
@@ -27,12 +28,7 @@ _ON_THE_WAY = (TaskState.SCHEDULED, TaskState.QUEUED)
 
 _INSTANCES = sa.select(*INSTANCE_COLUMNS).order_by(_C.id)
 _OF_RUN = _INSTANCES.where(_C.dag_run_id == sa.bindparam("dag_run_id"))
-_INSERT = Prepared(task_instance.insert())
-_IDS = Prepared(
-    sa.select(_C.id, _C.task_id, _C.iteration, _C.map_index).where(
-        _C.dag_run_id == sa.bindparam("dag_run_id")
-    )
-)
+_APPENDER = Appender(task_instance)
 _MOVE = Prepared(
     task_instance.update().where(
         _C.id == sa.bindparam("which"),
@@ -90,11 +86,9 @@ def create_instances(
     if not instances:
         return []
     rows = [_new_row(run, instance, tasks[instance.task_id]) for instance in instances]
-    tx.execute(_INSERT, rows)
-    ids = {tuple(row[1:]): row[0] for row in tx.execute(_IDS, {"dag_run_id": run.id})}
     return [
-        msgspec.structs.replace(i, id=ids[i.task_id, i.iteration, i.map_index], dag_run_id=run.id)
-        for i in instances
+        msgspec.structs.replace(instance, id=instance_id, dag_run_id=run.id)
+        for instance, instance_id in zip(instances, _APPENDER.add_for_ids(tx, rows), strict=True)
     ]
 
 
@@ -166,9 +160,17 @@ def get_deferral(tx: Transaction, instance_id: int) -> Deferral | None:
 
 
 def keep_rendered(
-    tx: Transaction, instance_id: int, fields: Mapping[str, Any], map_label: str | None
+    tx: Transaction,
+    instance_id: int,
+    fields: Mapping[str, Any],
+    map_label: str | None,
+    *,
+    replace: bool = True,
 ) -> None:
+    """`replace` may be False for an instance's first attempt, which finds none."""
     if fields:
+        if replace:
+            tx.execute(_FORGET_RENDERED, {"id": instance_id})
         tx.write_soon(_RENDERINGS, instance_id, {"task_instance_id": instance_id, "fields": fields})
     if map_label is not None:
         same = _C.id == instance_id
@@ -176,7 +178,6 @@ def keep_rendered(
 
 
 def _write_rendered(tx: Transaction, rows: Collection[Mapping[str, Any]]) -> None:
-    tx.execute(_FORGET_RENDERED, [{"id": row["task_instance_id"]} for row in rows])
     tx.execute(_KEEP_RENDERED, list(rows))
 
 
