@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from headwater.model.forking import Ended, Fork, Started
 from headwater.runner.isolation import raw_signal
-from headwater.runner.wire import adopt_socket, read_message, write_message
+from headwater.runner.wire import adopt_socket, read_message, write_messages
 from headwater.system.sessions import (
     describe_exit,
     has_started_processes,
@@ -24,8 +24,11 @@ from headwater.system.sessions import (
 )
 
 ChildMain = Callable[[socket.socket, Fork], None]
+_Request = tuple[Fork, list[int]]
 
 _PLACES = 1024
+_FORKS_IN_A_ROW = 8
+_BUSY_FORKS = 8
 
 
 def run_and_exit(main: Callable[[], None]) -> NoReturn:
@@ -50,9 +53,18 @@ def run_and_exit(main: Callable[[], None]) -> NoReturn:
 class Forker:
     """Gives each child a session of its own, and ends that session when the child ends."""
 
-    def __init__(self, control: socket.socket, child_main: ChildMain) -> None:
+    def __init__(
+        self,
+        control: socket.socket,
+        child_main: ChildMain,
+        when_busy: Callable[[], None] | None = None,
+    ) -> None:
+        """`when_busy` is called once, when enough forks were made to expect many more."""
         self._control = control
-        self._child_main = child_main
+        self._has_more = select.poll()
+        self._has_more.register(control, select.POLLIN)
+        self._child_main, self._when_busy = child_main, when_busy
+        self._forks = 0
         self._children: dict[int, int] = {}
         self._wake_read, self._wake_write = os.pipe()
         self._left_nothing = memoryview(mmap.mmap(-1, 4 * _PLACES)).cast("i")
@@ -72,7 +84,7 @@ class Forker:
                     if descriptor == self._wake_read:
                         self._reap()
                     else:
-                        self._fork(*read_message(self._control, Fork))
+                        self._fork_all(self._read_requests())
         except EOFError:
             return
 
@@ -81,31 +93,45 @@ class Forker:
             signal_process(pid, signal.SIGKILL)
             kill_session(pid)
 
-    def _fork(self, request: Fork, descriptors: list[int]) -> None:
-        if not descriptors:
-            write_message(self._control, Ended(request.id, "could not be started: too many files"))
-            return
+    def _read_requests(self) -> list[_Request]:
+        """All that have come. After each fork this process too must copy the pages it writes."""
+        requests = [read_message(self._control, Fork)]
+        while len(requests) < _FORKS_IN_A_ROW and self._has_more.poll(0):
+            requests.append(read_message(self._control, Fork))
+        return requests
+
+    def _fork_all(self, requests: list[_Request]) -> None:
+        sockets = [each for _, descriptors in requests for each in descriptors]
+        answers = [self._fork(*request, sockets) for request in requests]
+        for descriptor in sockets:
+            os.close(descriptor)
+        write_messages(self._control, answers)
+        before, self._forks = self._forks, self._forks + len(requests)
+        if self._when_busy is not None and before < _BUSY_FORKS <= self._forks:
+            self._when_busy()
+
+    def _fork(self, request: Fork, own: list[int], sockets: list[int]) -> Started | Ended:
+        if not own:
+            return Ended(request.id, "could not be started: too many files")
         try:
             pid = os.fork()
         except OSError as error:
-            answer: Started | Ended = Ended(request.id, f"could not be started: {error.strerror}")
-        else:
-            if pid == 0:
-                run_and_exit(lambda: self._become_child(request, descriptors[0]))
-            self._children[pid] = request.id
-            answer = Started(request.id, pid, time.time())
-        os.close(descriptors[0])
-        write_message(self._control, answer)
+            return Ended(request.id, f"could not be started: {error.strerror}")
+        if pid == 0:
+            run_and_exit(lambda: self._become_child(request, own[0], sockets))
+        self._children[pid] = request.id
+        return Started(request.id, pid, time.time())
 
-    def _become_child(self, request: Fork, descriptor: int) -> None:
+    def _become_child(self, request: Fork, own: int, sockets: list[int]) -> None:
         start_session()
         signal.set_wakeup_fd(-1)
         raw_signal.signal(signal.SIGCHLD, raw_signal.SIG_DFL)
-        os.close(self._wake_read)
-        os.close(self._wake_write)
+        for descriptor in (self._wake_read, self._wake_write, *sockets):
+            if descriptor != own:
+                os.close(descriptor)
         self._control.close()
         pid = os.getpid()
-        self._child_main(adopt_socket(descriptor), request)
+        self._child_main(adopt_socket(own), request)
         if pid == os.getpid() and not has_started_processes():
             self._left_nothing[pid % _PLACES] = pid
 
@@ -121,7 +147,7 @@ class Forker:
             if (request_id := self._children.pop(pid, None)) is not None:
                 self._sweep(pid)
                 how = describe_exit(os.waitstatus_to_exitcode(status))
-                write_message(self._control, Ended(request_id, how))
+                write_messages(self._control, [Ended(request_id, how)])
 
     def _sweep(self, pid: int) -> None:
         """Finding a session's members means asking about every process on the machine."""

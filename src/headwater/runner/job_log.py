@@ -30,8 +30,17 @@ def open_for_append(path: str) -> int:
     try:
         return os.open(path, flags, 0o644)
     except FileNotFoundError:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        _make_folder_of(path)
         return os.open(path, flags, 0o644)
+
+
+def _make_folder_of(path: str) -> None:
+    """As a rule only the last folder is missing, and `makedirs` is slow to find that out."""
+    folder = path.rpartition("/")[0]
+    try:
+        os.mkdir(folder)
+    except OSError:
+        os.makedirs(folder, exist_ok=True)
 
 
 def open_log(path: str) -> None:

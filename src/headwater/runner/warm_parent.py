@@ -8,7 +8,7 @@ import sys
 from msgspec.structs import replace
 
 from headwater.model.forking import Import, Imported
-from headwater.runner import job_log, job_process, rehearsal
+from headwater.runner import heap, job_log, job_process, rehearsal
 from headwater.runner.channel import SocketChannel
 from headwater.runner.fork_safety import Baseline
 from headwater.runner.forker import Forker
@@ -34,11 +34,23 @@ def serve(control: socket.socket, request: Import, stack_pipe: int, *, may_fork:
     control.setblocking(True)
     rehearsal.call_off_if_patched()
     gc.freeze()
-    forker = Forker(control, lambda sock, _: job_process.serve_as_fork(sock, settings, loaded.dags))
+    forker = Forker(
+        control,
+        lambda sock, _: job_process.serve_as_fork(sock, settings, loaded.dags),
+        when_busy=_cheapen_forks,
+    )
     try:
         forker.serve()
     finally:
         forker.end_children()
+
+
+def _cheapen_forks() -> None:
+    """It takes as long as a task or two, and spares each later one many page faults."""
+    # Whatever the file has done to this process, its running jobs must not end with it.
+    with contextlib.suppress(Exception):
+        rehearsal.limber_up()
+    heap.fill_gaps()
 
 
 def _import(request: Import, stack_pipe: int, *, may_fork: bool) -> LoadedFile:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Iterable
 from typing import Any
 
 from headwater.model.base import decode
@@ -19,7 +20,7 @@ def adopt_socket(descriptor: int) -> socket.socket:
 def read_message(sock: socket.socket, kind: Any) -> tuple[Any, list[int]]:
     """The next message and the descriptors attached to it. Raises EOFError if there is none.
 
-    It never reads ahead, so a process that forks next holds no other child's socket.
+    It never reads ahead, so the descriptors of later messages stay in the socket.
     """
     try:
         start, descriptors, _, _ = socket.recv_fds(sock, HEADER.size, 1)
@@ -32,10 +33,10 @@ def read_message(sock: socket.socket, kind: Any) -> tuple[Any, list[int]]:
     return decode(body, kind), descriptors
 
 
-def write_message(sock: socket.socket, message: object) -> None:
+def write_messages(sock: socket.socket, messages: Iterable[object]) -> None:
     """Raises EOFError if the other side has gone."""
     try:
-        sock.sendall(frame(message))
+        sock.sendall(b"".join(map(frame, messages)))
     except ConnectionError:
         raise EOFError from None
 
