@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from headwater.executors import spares, warm_parents
 from headwater.executors.protocol import Code
 from headwater.model.jobs import TaskReport
-from headwater.model.notices import Asked
+from headwater.model.notices import Asked, Forked
 from tests.support.executor import MOMENT, Driver, dag_file, is_alive
 
 CODE = Code("work.py")
@@ -32,6 +32,11 @@ TASKS = {
         return [os.getpid(), os.getcwd(), *map(os.getenv, names), is_default]
     """,
     "heard": "return [record.getMessage() for record in HEARD]",
+    "inherited": """
+        import psutil
+        sockets = len(psutil.Process().net_connections("unix"))
+        return [sockets, os.getenv("AIRFLOW_CTX_LOGICAL_DATE"), [r.msg for r in HEARD]]
+    """,
     "meddle": """
         os.environ["LEFT"] = "over"
         os.chdir("/")
@@ -53,6 +58,7 @@ TASKS = {
     "crash": "os.kill(os.getpid(), signal.SIGKILL)",
     "hang": "Variable.get(f'pids {os.getpid()}', None); time.sleep(600)",
     "late": "time.sleep(600)",
+    "lock": "import fcntl; fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)",
     "farewell": "atexit.register(lambda: open(__file__ + '.bye', 'w').close())",
 }
 
@@ -109,7 +115,7 @@ def test_each_task_has_a_process_of_its_own_unless_it_shares(site):
         ticket, pid = spare(site)
         site.executor.send(ticket, site.job(ticket, "work", "pid"))
         assert site.result_of(ticket) == pid != shared_pid
-        assert not is_alive(pid)
+        site.until(lambda pid=pid: not is_alive(pid))
     assert site.run("work.py", "work", "pid") != shared_pid
 
 
@@ -163,6 +169,48 @@ def test_getting_ready_is_not_heard_by_the_files_own_log_handlers(site):
     bench = site.executor._spares._benches[CODE]
     site.until(lambda: bench.fresh and bench.fresh[0] in bench.limber)
     assert site.run("work.py", "work", "heard") == []
+
+
+def limber_spare(driver, log_path=None):
+    driver.run("work.py", "work", "pid")
+    bench, ticket = driver.executor._spares._benches[CODE], next(TICKETS)
+    driver.until(lambda: bench.fresh and bench.fresh[0] in bench.limber)
+    return ticket, driver.executor.take_spare(ticket, CODE, False, log_path).pid
+
+
+def test_a_spare_makes_the_log_folder_before_its_job_comes_but_no_log(site, tmp_path):
+    folder = tmp_path / "run" / "task"
+    ticket, pid = limber_spare(site, str(folder / "attempt=1.log"))
+    site.until(folder.exists)
+    site.executor.send(ticket, site.job(ticket, "work", "pid"))
+    assert site.result_of(ticket) == pid
+    assert not list(folder.iterdir())
+
+
+def test_a_process_that_holds_nothing_is_ended_in_a_lull(site):
+    ticket, pid = limber_spare(site)
+    site.executor.send(ticket, site.job(ticket, "work", "pid"))
+    assert site.exit_of(ticket) == "exited with code 0"
+    assert [process.pid for process in site.executor._spares._spent] == [pid]
+    site.until(lambda: not is_alive(pid) and not site.executor._spares._spent)
+
+
+@pytest.mark.parametrize("task_id", ["lock", "thread", "child", "grow", "fail"])
+def test_a_process_that_may_hold_something_is_gone_when_its_end_is_told(site, task_id):
+    ticket, pid = limber_spare(site)
+    site.executor.send(ticket, site.job(ticket, "work", task_id))
+    site.exit_of(ticket)
+    assert not psutil.pid_exists(pid)
+
+
+def test_a_busy_files_tasks_get_only_their_own_sockets_and_nothing_of_its_rehearsal(site):
+    tickets = [next(TICKETS) for _ in range(20)]
+    for ticket in tickets:
+        site.executor.fork(ticket, CODE)
+    site.until(lambda: all(site.told(Forked, ticket) for ticket in tickets))
+    for ticket in tickets:
+        site.executor.send(ticket, site.job(ticket, "work", "inherited"))
+    assert [site.result_of(ticket) for ticket in tickets] == [[1, None, []]] * 20
 
 
 def test_a_spare_that_dies_costs_no_task_anything(site):

@@ -242,7 +242,7 @@ def test_no_spare_is_taken_before_the_executor_has_heard_of_a_changed_variable(m
     """It may have been forked from an import that read the old value."""
     world, calls = make(line("etl", 1)), []
     world.secrets_changed = lambda variables, connections: calls.append(variables)
-    world.take_spare = lambda ticket, code, shared: calls.append("spare")
+    world.take_spare = lambda *arguments: calls.append("spare")
     with world.database.write() as tx:
         leave_nudge(tx, Nudge(variable="region"))
     world.trigger("etl")

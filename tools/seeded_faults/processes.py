@@ -175,7 +175,7 @@ class Executor:
     def expect(self, ticket, tasks):
         """Whether a spare is there is left to chance."""
 
-    def take_spare(self, ticket, code, shared):
+    def take_spare(self, ticket, code, shared, log_path=None):
         if code.source is not None or code.file in self._broken or self.time.chance(0.5):
             return None
         process = self.processes[ticket] = Process(self, ticket)

@@ -12,8 +12,11 @@ class ForksAhead(Protocol):
     def expect(self, ticket: int, tasks: Mapping[Code, int]) -> None:
         """When this ticket's job ends, so many tasks of each file are likely to start."""
 
-    def take_spare(self, ticket: int, code: Code, shared: bool) -> ProcessId | None:
+    def take_spare(
+        self, ticket: int, code: Code, shared: bool, log_path: str | None = None
+    ) -> ProcessId | None:
         """As `fork`, if a process is waiting: the answer stands for `Forked`. Else it does nothing.
 
-        Only if `shared` may it be one that has run other tasks.
+        Only if `shared` may it be one that has run other tasks. While it waits for its job, it
+        may make the folder of `log_path`.
         """

@@ -10,11 +10,11 @@ import msgspec
 from headwater.executors.reactor import Reactor
 from headwater.model.base import decode, encode
 from headwater.model.errors import HeadwaterError, InvalidError
-from headwater.model.forking import Branch, Ended, Imported, Started, Vacant
+from headwater.model.forking import Branch, Ended, Imported, Spent, Started, Vacant
 from headwater.model.framing import HEADER, Reply, Request, frame
 from headwater.model.limits import MAX_MESSAGE_BYTES
 
-Incoming = Request | Started | Ended | Imported | Branch | Vacant
+Incoming = Request | Started | Ended | Imported | Branch | Vacant | Spent
 
 _CHUNK_BYTES = 256 * 1024
 _MAX_DRAIN_CHUNKS = 256

@@ -24,6 +24,7 @@ from headwater.model.loading import FileLoad
 from headwater.model.notices import Asked, Exited, Forked, NotForked, Notice, ProcessId
 from headwater.model.settings import Settings
 from headwater.project.discovery import Discovery, NoDiscovery
+from headwater.system.sessions import describe_exit
 
 _Greeting = ServeTriggers | ServeAlert
 
@@ -97,9 +98,11 @@ class LocalExecutor:
             room = self._settings.max_warm_parents - 1
             self._spares.expect(ticket, dict(itertools.islice(tasks.items(), room)))
 
-    def take_spare(self, ticket: int, code: Code, shared: bool) -> ProcessId | None:
+    def take_spare(
+        self, ticket: int, code: Code, shared: bool, log_path: str | None = None
+    ) -> ProcessId | None:
         parent = self._parents.fresh(code)
-        if parent is None or (process := self._spares.take(parent, shared=shared)) is None:
+        if parent is None or (process := self._spares.take(parent, shared, log_path)) is None:
             return None
         parent.used_at = time.monotonic()
         self._employ(ticket, process, parent)
@@ -221,6 +224,7 @@ class LocalExecutor:
     def _employ(self, ticket: int, process: Process, parent: WarmParent) -> None:
         self._adopt(ticket, process)
         process.on_vacant = functools.partial(self._vacated, ticket, parent)
+        process.on_spent = functools.partial(self._spent, ticket)
 
     def _adopt(self, ticket: int, process: Process) -> None:
         self._processes[ticket] = process
@@ -240,6 +244,11 @@ class LocalExecutor:
         process = self._processes[ticket]
         self._ended(ticket, "left its task")
         self._spares.give_back(parent, process)
+
+    def _spent(self, ticket: int) -> None:
+        process = self._processes[ticket]
+        self._ended(ticket, describe_exit(0))
+        self._spares.dismiss_in_a_lull(process)
 
     def _ended(self, ticket: int, how: str) -> None:
         self._spares.job_ended(ticket)

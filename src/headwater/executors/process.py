@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from headwater.executors.link import Incoming, Link
 from headwater.executors.reactor import Reactor, Timer
-from headwater.model.forking import Branch, Ended, Fork, Imported, Started, Vacant
+from headwater.model.forking import Branch, Ended, Fork, Imported, Spent, Started, Vacant
 from headwater.model.framing import Question, Request
 from headwater.system.sessions import describe_exit, kill_session, signal_process
 
@@ -52,6 +52,7 @@ class Process:
         self.on_asked: Callable[[Question, Callable[[object], None]], None] = _ignore
         self.on_imported: Callable[[Imported], None] = _ignore
         self.on_vacant: Callable[[], None] = _ignore
+        self.on_spent: Callable[[], None] = _ignore
         self.on_hung_up: Callable[[], None] = _ignore
         self.on_childless: Callable[[], None] = _ignore
         self.on_ended: Callable[[str], None] = _ignore
@@ -156,6 +157,8 @@ class Process:
                 self.on_imported(message)
             case Vacant() if not (self.doomed or self.ended):
                 self.on_vacant()
+            case Spent() if not (self.doomed or self.ended):
+                self.on_spent()
             case Branch():
                 self._branch(link)
             case Started() | Ended() if message.id in self._children:

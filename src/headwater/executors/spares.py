@@ -10,7 +10,7 @@ from headwater.executors.process import Process
 from headwater.executors.protocol import Code
 from headwater.executors.reactor import Reactor, Timer
 from headwater.executors.warm_parents import WarmParent, WarmParents
-from headwater.model.forking import LimberUp
+from headwater.model.forking import LimberUp, MakeLogFolder
 
 _LINGER_SECONDS = 5.0
 """How long a file keeps its spares after it was last used or expected."""
@@ -49,17 +49,20 @@ class Spares:
         self._benches: dict[Code, _Bench] = {}
         self._expected: dict[int, tuple[float, Mapping[Code, int]]] = {}
         self._pressing: dict[Code, None] = {}
+        self._spent: list[Process] = []
         self._stirred_at = self._warm_at = 0.0
         self._timer: Timer | None = None
         parents.on_retired = self._disband
 
-    def take(self, parent: WarmParent, *, shared: bool) -> Process | None:
+    def take(self, parent: WarmParent, shared: bool, log_path: str | None) -> Process | None:
         """One that has started. Only a task that shares its process is given a used one."""
         bench = self._bench(parent)
         if shared and bench.used:
             self._stir()
             return bench.used.pop()
         if bench.fresh and bench.fresh[0].pid is not None:
+            if log_path is not None and bench.fresh[0] in bench.limber:
+                bench.fresh[0].send(MakeLogFolder(log_path))
             return self.take_any_fresh(parent)
         if self._timer is None:
             self._stir()
@@ -81,6 +84,11 @@ class Spares:
             self._seat(bench, bench.used, process)
         else:
             process.dismiss()
+
+    def dismiss_in_a_lull(self, process: Process) -> None:
+        """If none comes, it soon ends by itself. Only a lull makes more that will wait for one."""
+        process.disown()
+        self._spent.append(process)
 
     def expect(self, ticket: int, tasks: Mapping[Code, int]) -> None:
         self._expected[ticket] = (time.monotonic(), tasks)
@@ -182,6 +190,9 @@ class Spares:
 
     def _steps(self, wanted: Mapping[Code, int]) -> Iterator[bool]:
         """Each says whether it did something."""
+        while self._spent:
+            self._spent.pop().dismiss()
+            yield True
         for code, bench in self._benches.items():
             for process in bench.fresh:
                 if process not in bench.limber:

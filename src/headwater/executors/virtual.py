@@ -114,6 +114,8 @@ class EverReadyExecutor(VirtualExecutor):
     def expect(self, ticket: int, tasks: Mapping[Code, int]) -> None:
         """Nothing has to be got ready."""
 
-    def take_spare(self, ticket: int, code: Code, shared: bool) -> ProcessId:
+    def take_spare(
+        self, ticket: int, code: Code, shared: bool, log_path: str | None = None
+    ) -> ProcessId:
         self._alive.add(ticket)
         return ProcessId(ticket, 0.0)

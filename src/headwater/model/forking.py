@@ -59,6 +59,16 @@ class LimberUp(Variant, frozen=True):
     """To a process that was forked ahead of need: there is time to get ready for its job."""
 
 
+class MakeLogFolder(Variant, frozen=True):
+    """To such a process, while the commit that gives it a task is under way."""
+
+    log_path: str
+
+
+class Spent(Variant, frozen=True):
+    """From a process that has finished and holds nothing. It ends when it is hung up on."""
+
+
 class Vacant(Variant, frozen=True):
     """From a process that has finished with a task that shares it, and could take another."""
 

@@ -30,11 +30,11 @@ def open_for_append(path: str) -> int:
     try:
         return os.open(path, flags, 0o644)
     except FileNotFoundError:
-        _make_folder_of(path)
+        make_folder_of(path)
         return os.open(path, flags, 0o644)
 
 
-def _make_folder_of(path: str) -> None:
+def make_folder_of(path: str) -> None:
     """As a rule only the last folder is missing, and `makedirs` is slow to find that out."""
     folder = path.rpartition("/")[0]
     try:

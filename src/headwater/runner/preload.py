@@ -4,11 +4,12 @@ import importlib
 import typing
 
 from headwater import compat
-from headwater.model.forking import Fork, Import, LimberUp, ServeAlert, ServeTriggers
+from headwater.model.forking import Fork, Import, ServeAlert, ServeTriggers
 from headwater.model.framing import Reply
 from headwater.model.jobs import Job, JobReport, TaskReport
 from headwater.model.queries import AnyQuery, answer_type
 from headwater.runner.channel import prepare_decoders
+from headwater.runner.job_process import Order
 from headwater.runner.rehearsal import rehearse
 
 _MODULES = (
@@ -34,5 +35,5 @@ def preload() -> None:
         importlib.import_module(name)
     questions = (*typing.get_args(AnyQuery), TaskReport, JobReport)
     roles = Import | ServeTriggers | ServeAlert
-    prepare_decoders(Fork, roles, Job, Job | LimberUp, Reply, *map(answer_type, questions))
+    prepare_decoders(Fork, roles, Job, Order, Reply, *map(answer_type, questions))
     rehearse()

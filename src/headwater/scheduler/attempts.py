@@ -105,7 +105,8 @@ def begin(turn: Turn, active: ActiveRun, instance: TaskInstance, code: Code) -> 
         turn.situation.settings.reuse_processes, active.run.dag_id, task.task_id
     )
     attempt = Attempt(active.run, task, instance.id, queued.attempt, code, shared)
-    turn.hire_at_once(attempt, code, shared)
+    log_path = task_log(turn.situation.settings.home, active.run, queued)
+    turn.hire_at_once(attempt, code, shared, log_path)
 
 
 def _job(turn: Turn, active: ActiveRun, instance: TaskInstance, shared: bool) -> RunTask:

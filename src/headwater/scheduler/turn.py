@@ -204,10 +204,10 @@ class Turn:
         else:
             self.afterwards(self.situation.executor.fork, ticket, code)
 
-    def hire_at_once(self, work: Work, code: Code, shared: bool) -> None:
+    def hire_at_once(self, work: Work, code: Code, shared: bool, log_path: str) -> None:
         """As `hire`, but a process that is waiting is taken now, which saves a commit."""
         ticket, ahead = self.enlist(work), None if self.secrets_changed else self.situation.ahead
-        if ahead is not None and (process := ahead.take_spare(ticket, code, shared)):
+        if ahead is not None and (process := ahead.take_spare(ticket, code, shared, log_path)):
             self.spares_taken.append((work, Forked(ticket, process)))
         else:
             self.afterwards(self.situation.executor.fork, ticket, code)
