@@ -1,6 +1,7 @@
 """What the store refuses, whatever its caller believes."""
 
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import pairwise
 
 import pytest
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from headwater.model.assets import AssetDefinition, ByName, ByUri
 from headwater.model.definitions import DagDefinition, Schedule, TaskDefinition
 from headwater.model.errors import ConflictError, NotFoundError
 from headwater.model.events import NewEvent
-from headwater.model.runs import Dag, Run
+from headwater.model.runs import Dag, Run, TaskInstance
 from headwater.model.states import RunState, RunType, TaskState
 from headwater.rules.shapes import Shape
 from headwater.scheduler.launching import launch_run
@@ -50,6 +51,43 @@ def test_a_write_from_an_old_attempt_changes_nothing(database, launched):
         tasks.move_instances(tx, [(instance, replace(instance, state=TaskState.SUCCESS))])
     with database.read() as tx:
         assert tasks.list_instances(tx, run.id) == [replace(instance, attempt=1)]
+
+
+def many_instances(tx, run):
+    drafts = [TaskInstance(0, run.id, "t", index) for index in range(12)]
+    return tasks.create_instances(tx, run, drafts, Shape(DEFINITION).tasks)
+
+
+def test_many_moves_at_once_keep_their_values_and_their_order(database, launched):
+    ending = {"end_date": NOW, "skips": ("é",), "loops_again": True, "reason": 'a "b"\n\\'}
+    with database.write() as tx, tx.batching():
+        made = many_instances(tx, launched[0])
+        scheduled = [replace(each, state=TaskState.SCHEDULED) for each in made]
+        running = [replace(each, state=TaskState.QUEUED, attempt=1) for each in made]
+        running = [replace(each, start_date=NOW - timedelta(seconds=1.5)) for each in running]
+        ended = [replace(each, state=TaskState.FAILED, **ending) for each in running]
+        cleared = [replace(each, state=TaskState.NONE) for each in ended[:9]]
+        for old, new in pairwise([made, scheduled, running, ended, cleared]):
+            tasks.move_instances(tx, list(zip(old, new, strict=False)))
+    with database.read() as tx:
+        assert tasks.list_instances(tx, launched[0].id)[1:] == cleared + ended[9:]
+        assert tx.execute(sa.text("SELECT max(duration) FROM task_instance")).scalar() == 1.5
+
+
+def test_one_old_attempt_among_many_moves_stops_them_all(database, launched):
+    with database.write() as tx:
+        made = many_instances(tx, launched[0])
+    known = [*made[1:], replace(made[0], attempt=5)]
+    with pytest.raises(ConflictError), database.write() as tx:
+        tasks.move_instances(tx, [(i, replace(i, state=TaskState.SUCCESS)) for i in known])
+    with database.read() as tx:
+        assert tasks.list_instances(tx, launched[0].id)[1:] == made
+
+
+def test_a_run_ends_only_from_the_state_that_it_was_known_in(database, launched):
+    run = launched[0]
+    with pytest.raises(ConflictError, match="no longer"), database.write() as tx, tx.batching():
+        runs.move_run(tx, replace(run, state=RunState.QUEUED), replace(run, state=RunState.FAILED))
 
 
 def test_a_delivery_is_consumed_once(database, launched):

@@ -112,10 +112,8 @@ _OF_ATTEMPTS = (
     _guard(
         "instance moves only from its state and attempt",
         "store.tasks",
-        """        sa.func.coalesce(_C.state, "none") == sa.bindparam("was"),
-        _C.attempt == sa.bindparam("fence"),""",
-        """        sa.bindparam("was").is_not(None),
-        sa.bindparam("fence").is_not(None),""",
+        'sa.func.coalesce(_C.state, "none") == was, _C.attempt == fence',
+        "was.is_not(None), fence.is_not(None)",
         behind="nudge with each change",
     ),
     _guard(

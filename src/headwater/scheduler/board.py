@@ -85,6 +85,8 @@ class Board:
     """Those that are running."""
     runs_by_dag: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     may_have_queued: set[str] = field(default_factory=set)
+    with_room: set[str] = field(default_factory=set)
+    """The DAGs that had room for more runs than they wanted, so that the end of one is no news."""
     ready: ReadyTasks = field(default_factory=ReadyTasks)
 
     awaited: dict[tuple[str, datetime | str], dict[DagWait, set[tuple[int, int]]]] = field(
@@ -166,7 +168,8 @@ class Board:
         self.runs_by_dag[run.dag_id].discard(run.id)
         self.ready.drop(run)
         self.run_timers.set(run.id, None)
-        self.dirty_dags[run.dag_id] = None
+        if run.dag_id not in self.with_room or run.dag_id in self.may_have_queued:
+            self.dirty_dags[run.dag_id] = None
 
     def owe(self, callback: Callback) -> None:
         self.callbacks[callback.id] = callback

@@ -22,6 +22,7 @@ from headwater.scheduler.turn import Turn
 from headwater.store import backfills, deliveries, gates, lulls, runs
 
 _RUNS_PER_LOOK = 256
+_PLAIN = Gathering()
 
 
 def end_bursts(turn: Turn) -> None:
@@ -35,6 +36,7 @@ def settle_dag(turn: Turn, dag_id: str, hurry: bool = False) -> None:
     board = turn.board
     dag = board.dags[dag_id]
     board.dag_timers.set(dag_id, None)
+    board.with_room.discard(dag_id)
     if dag.status is DagStatus.REMOVED:
         catalog.expire_removed(turn, dag)
     if dag.status is not DagStatus.LOADED or turn.situation.draining:
@@ -51,7 +53,9 @@ def settle_dag(turn: Turn, dag_id: str, hurry: bool = False) -> None:
     room = run_creation.run_limit(definition) - queued - _count_running(turn, dag_id, None)
     room = min(room, _RUNS_PER_LOOK)
     groups = intake.sort_deliveries(turn, dag_id, room, hurry)
-    _create_runs(turn, dag_id, groups, room)
+    is_plain = definition.schedule.gathering == _PLAIN and not definition.schedule.partitioning
+    if _create_runs(turn, dag_id, groups, room) and is_plain:
+        board.with_room.add(dag_id)
     tick = board.dags[dag_id].next_tick
     alarms = (
         alarm,
@@ -147,7 +151,8 @@ def _start(turn: Turn, queued: Run) -> None:
     turn.happenings.append(RunStarted(turn.now, run))
 
 
-def _create_runs(turn: Turn, dag_id: str, groups: Sequence[Group], room: int) -> None:
+def _create_runs(turn: Turn, dag_id: str, groups: Sequence[Group], room: int) -> bool:
+    """Whether room is left."""
     schedule = turn.board.shapes[dag_id].definition.schedule
     batches = gathering.batches_of(schedule, groups, turn.now)
     waiting = next(batches, None)
@@ -160,14 +165,15 @@ def _create_runs(turn: Turn, dag_id: str, groups: Sequence[Group], room: int) ->
         elif batch is not None:
             launched = _run_batch(turn, dag, schedule, batch)
         else:
-            return
+            return True
         if batch is not None and launched:
             waiting = next(batches, None)
             _set_round(turn, dag_id, ran=True)
-            if schedule.gathering != Gathering():
+            if schedule.gathering != _PLAIN:
                 turn.board.dirty_dags[dag_id] = None
     if room > 0:
         turn.board.dirty_dags[dag_id] = None
+    return False
 
 
 def _run_tick(turn: Turn, dag: Dag, schedule: Schedule, tick: Tick, batch: Batch | None) -> bool:

@@ -1,27 +1,26 @@
 """Adding many rows to a table at once, and learning their ids."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from headwater.model.base import encode
 from headwater.store.database import Transaction
 from headwater.store.prepared import Prepared, Rows
+from headwater.store.recordsets import Recordset
 
 _LAST_ID = Prepared(sa.select(sa.func.last_insert_rowid()))
-_DOCUMENT = sa.bindparam("document", type_=sa.Text)
 
 Row = Mapping[str, Any]
 
 
 class Appender:
-    """For a table whose `id` counts up. All rows of one call name the same columns."""
+    """All rows of one call name the same columns. Ids are for a table whose `id` counts up."""
 
     def __init__(self, table: sa.Table) -> None:
         self._table = table
         self._plain = Prepared(table.insert())
-        self._returning = Prepared(table.insert().returning(table.c.id))
+        self._returning = Prepared(table.insert().returning(*table.primary_key))
         self._documents: dict[tuple[object, ...], _FromDocument] = {}
 
     def add(self, tx: Transaction, rows: Sequence[Row]) -> None:
@@ -74,40 +73,13 @@ class _FromDocument:
         dialect: sa.Dialect,
         returning: bool,
     ) -> None:
-        self._converters = {name: _converter(table.c[name].type, dialect) for name in varying}
-        fields = _sqlite_fields if dialect.name == "sqlite" else _postgres_fields
+        self._given = Recordset([table.c[name] for name in varying], dialect)
         values = sa.select(
-            *fields([table.c[name] for name in varying]),
+            *self._given.fields,
             *(sa.bindparam(name, type_=table.c[name].type) for name in shared),
         )
         insert = table.insert().from_select([*varying, *shared], values)
         self._statement = Prepared(insert.returning(table.c.id) if returning else insert)
 
     def run(self, tx: Transaction, rows: Sequence[Row], shared: Row) -> Rows:
-        document: list[dict[str, Any]] = [{} for _ in rows]
-        for name, convert in self._converters.items():
-            for row, fields in zip(rows, document, strict=True):
-                if (value := row[name]) is not None:
-                    fields[name] = value if convert is None else convert(value)
-        return tx.execute(self._statement, {**shared, "document": encode(document).decode()})
-
-
-def _converter(kind: sa.types.TypeEngine[Any], dialect: sa.Dialect) -> Callable[[Any], Any] | None:
-    # JSON goes as text, since PostgreSQL would refuse a document that holds an escaped NUL.
-    if isinstance(kind, sa.JSON):
-        return lambda value: encode(value).decode()
-    return kind.dialect_impl(dialect).bind_processor(dialect)
-
-
-def _sqlite_fields(columns: Sequence[sa.ColumnElement[Any]]) -> list[sa.ColumnElement[Any]]:
-    given = sa.func.json_each(_DOCUMENT).table_valued("value")
-    return [sa.func.json_extract(given.c.value, f"$.{column.name}") for column in columns]
-
-
-def _postgres_fields(columns: Sequence[sa.ColumnElement[Any]]) -> list[sa.ColumnElement[Any]]:
-    fields = [
-        sa.column(c.name, sa.Text if isinstance(c.type, sa.JSON) else c.type) for c in columns
-    ]
-    records = sa.func.json_to_recordset(sa.cast(_DOCUMENT, sa.JSON))
-    given = records.table_valued(*fields).render_derived(with_types=True)
-    return [sa.cast(given.c[column.name], column.type) for column in columns]
+        return tx.execute(self._statement, {**shared, "document": self._given.document(rows)})

@@ -39,8 +39,12 @@ class Rows:
 class Prepared:
     """For statements with no `IN` list of varying length. Many rows at once return none."""
 
-    def __init__(self, statement: sa.Select[*tuple[Any, ...]] | sa.UpdateBase) -> None:
+    def __init__(
+        self, statement: sa.Select[*tuple[Any, ...]] | sa.UpdateBase, *, replan: bool = False
+    ) -> None:
+        """`replan`, on PostgreSQL alone, is for a join whose best plan changes as tables grow."""
         self._statement = statement
+        self._options = {"prepare": False} if replan else {}
         self._plans: dict[tuple[str, ...], _Plan] = {}
 
     @functools.cached_property
@@ -57,7 +61,7 @@ class Prepared:
         try:
             cursor = plan.cursor_on(connection)
             if len(rows) == 1:
-                cursor.execute(plan.sql, plan.bind(rows[0]))
+                cursor.execute(plan.sql, plan.bind(rows[0]), **self._options)
             else:
                 cursor.executemany(plan.sql, [plan.bind(row) for row in rows])
             found = plan.fetch(cursor)

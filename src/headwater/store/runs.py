@@ -1,6 +1,7 @@
 """Runs."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +13,7 @@ from headwater.model.queries import GetRuns
 from headwater.model.runs import Run
 from headwater.model.states import RunState, RunType
 from headwater.model.timetables import Interval
-from headwater.store.database import Transaction
+from headwater.store.database import Batch, Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import backfill, dag_run, run_gate, task_instance
 
@@ -71,14 +72,31 @@ def create_run(tx: Transaction, run: Run) -> Run:
 
 
 def move_run(tx: Transaction, old: Run, new: Run) -> None:
+    if new.state in (RunState.SUCCESS, RunState.FAILED):
+        tx.write_soon(_ENDS, (old.id, old.state), (old, new))
+    else:
+        _write_moves(tx, [(old, new)])
+
+
+def _write_moves(tx: Transaction, moves: Collection[tuple[Run, Run]]) -> None:
     tx.write_held([task_instance])  # No run ends before its tasks, even within a transaction.
+    for _, alike in itertools.groupby((_changes(*move) for move in moves), key=tuple):
+        rows = list(alike)
+        if tx.execute(_MOVE, rows).rowcount != len(rows):
+            old = next(old for old, _ in moves if old.id == rows[0]["which"])
+            others = ", or one that ended with it," if len(rows) > 1 else ""
+            subject = f"Run {old.run_id!r} of {old.dag_id!r}{others}"
+            raise ConflictError(f"{subject} is no longer {old.state}.")
+
+
+_ENDS = Batch(dag_run, _write_moves)
+
+
+def _changes(old: Run, new: Run) -> dict[str, Any]:
     before = _values(old)
     # Setting a column, even to what it holds, rewrites every index on it.
     changes = {name: value for name, value in _values(new).items() if value != before[name]}
-    changes["state"] = new.state.value
-    changed = tx.execute(_MOVE, {"which": old.id, "was": old.state.value, **changes})
-    if changed.rowcount != 1:
-        raise ConflictError(f"Run {old.run_id!r} of {old.dag_id!r} is no longer {old.state}.")
+    return {"which": old.id, "was": old.state.value, **changes, "state": new.state.value}
 
 
 def get_run(tx: Transaction, dag_run_id: int) -> Run | None:

@@ -1,5 +1,6 @@
 """Task instances, and what their attempts leave behind."""
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from headwater.model.waits import Deferral
 from headwater.store.appending import Appender
 from headwater.store.database import Batch, Transaction
 from headwater.store.prepared import Prepared
+from headwater.store.recordsets import Recordset
 from headwater.store.schema import deferral, rendered_fields, task_instance
 
 _C = task_instance.c
@@ -25,16 +27,19 @@ INSTANCE_COLUMNS = (
 )
 
 _ON_THE_WAY = (TaskState.SCHEDULED, TaskState.QUEUED)
+_MANY_MOVES = 8
+"""From so many on, PostgreSQL is quicker to plan one statement than to run one for each."""
+
+
+def _is_unmoved(which: Any, was: Any, fence: Any) -> sa.ColumnElement[bool]:
+    return sa.and_(_C.id == which, sa.func.coalesce(_C.state, "none") == was, _C.attempt == fence)
+
 
 _INSTANCES = sa.select(*INSTANCE_COLUMNS).order_by(_C.id)
 _OF_RUN = _INSTANCES.where(_C.dag_run_id == sa.bindparam("dag_run_id"))
 _APPENDER = Appender(task_instance)
 _MOVE = Prepared(
-    task_instance.update().where(
-        _C.id == sa.bindparam("which"),
-        sa.func.coalesce(_C.state, "none") == sa.bindparam("was"),
-        _C.attempt == sa.bindparam("fence"),
-    )
+    task_instance.update().where(_is_unmoved(*map(sa.bindparam, ("which", "was", "fence"))))
 )
 _DEFERRAL = Prepared(
     sa.select(deferral.c.sealed).where(deferral.c.task_instance_id == sa.bindparam("id"))
@@ -45,7 +50,7 @@ _RENDERED = sa.select(rendered_fields.c.fields).where(
 _FORGET_RENDERED = Prepared(
     rendered_fields.delete().where(rendered_fields.c.task_instance_id == sa.bindparam("id"))
 )
-_KEEP_RENDERED = Prepared(rendered_fields.insert())
+_KEEP_RENDERED = Appender(rendered_fields)
 
 
 def instance_from(row: Sequence[Any]) -> TaskInstance:
@@ -128,9 +133,39 @@ def _write_moves(tx: Transaction, moves: Collection[tuple[TaskInstance, TaskInst
         {"which": old.id, "was": old.state.value, "fence": old.attempt, **_values(new)}
         for old, new in moves
     ]
-    if tx.execute(_MOVE, rows).rowcount != len(rows):
+    if len(rows) >= _MANY_MOVES and tx.connection.dialect.name == "postgresql":
+        count = sum(_move_together(tx, some) for some in _each_once(rows))
+    else:
+        count = tx.execute(_MOVE, rows).rowcount
+    if count != len(rows):
         names = ", ".join(sorted({old.task_id for old, _ in moves})[:5])
         raise ConflictError(f"A task instance was changed by someone else (one of: {names}).")
+
+
+def _each_once(rows: Sequence[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """One statement can move an instance only once, so its later moves go in later ones."""
+    rounds: dict[int, list[dict[str, Any]]] = {}
+    seen: dict[int, int] = {}
+    for row in rows:
+        count = seen[row["which"]] = seen.get(row["which"], 0) + 1
+        rounds.setdefault(count, []).append(row)
+    return list(rounds.values())
+
+
+def _move_together(tx: Transaction, rows: Sequence[dict[str, Any]]) -> int:
+    given, statement = _joined_move(tx.connection.dialect, tuple(rows[0]))
+    return tx.execute(statement, {"document": given.document(rows)}).rowcount
+
+
+@functools.lru_cache(maxsize=4)
+def _joined_move(dialect: sa.Dialect, names: tuple[str, ...]) -> tuple[Recordset, Prepared]:
+    keys = {"which": _C.id, "was": _C.state, "fence": _C.attempt}
+    given = Recordset(
+        [sa.column(n, (keys[n] if n in keys else _C[n]).type) for n in names], dialect
+    )
+    fields = dict(zip(names, given.fields, strict=True))
+    is_unmoved = _is_unmoved(*(fields.pop(key) for key in keys))
+    return given, Prepared(task_instance.update().where(is_unmoved).values(fields), replan=True)
 
 
 _MOVES = Batch(task_instance, _write_moves)
@@ -178,7 +213,7 @@ def keep_rendered(
 
 
 def _write_rendered(tx: Transaction, rows: Collection[Mapping[str, Any]]) -> None:
-    tx.execute(_KEEP_RENDERED, list(rows))
+    _KEEP_RENDERED.add(tx, list(rows))
 
 
 _RENDERINGS = Batch(rendered_fields, _write_rendered)
