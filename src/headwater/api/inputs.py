@@ -1,7 +1,7 @@
 """The types of what requests carry, bounded to what either kind of store can be asked."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
 
@@ -67,6 +67,8 @@ class Body(BaseModel):
             if given.get(name) not in (None, neutral):
                 raise ValueError(f"Headwater does not support {name}. Leave it out")
         known = _field_names(cls)
+        if given.keys() <= known:
+            return given
         for name in given.keys() - known - cls.inert.keys():
             fix = did_you_mean(name, known, otherwise=f"Its fields are {', '.join(known)}")
             raise ValueError(f"it has no field {name[:100]!r}.{fix}")
@@ -74,5 +76,5 @@ class Body(BaseModel):
 
 
 @functools.cache
-def _field_names(kind: type[Body]) -> list[str]:
-    return [field.alias or name for name, field in kind.model_fields.items()]
+def _field_names(kind: type[Body]) -> KeysView[str]:
+    return dict.fromkeys(field.alias or name for name, field in kind.model_fields.items()).keys()

@@ -4,10 +4,9 @@ import json
 import math
 from typing import Any
 
+from headwater.model.base import encode
 from headwater.model.errors import InvalidError, TooDeepError, TooLargeError
 from headwater.model.limits import MAX_ID_CHARS, MAX_JSON_DEPTH
-
-_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def parse_json(text: str | bytes, what: str) -> Any:
@@ -27,7 +26,7 @@ def checked_object(value: object, what: str, max_bytes: int) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InvalidError(f'{what} must be a JSON object, such as {{"rows": 10}}.')
     check_json(value, what)
-    size = len(_COMPACT.encode(value).encode())
+    size = len(encode(value))
     if size > max_bytes:
         raise TooLargeError(
             f"{what} is {size:,} bytes, past the limit of {max_bytes:,}. "
@@ -69,12 +68,14 @@ def _next_level(level: list[object], what: str) -> list[object]:
         if isinstance(value, str):
             texts.append(value)
         elif isinstance(value, dict):
-            children += [*value, *value.values()]
+            children += value
+            children += value.values()
         elif isinstance(value, (list, tuple)):
             children += value
         elif isinstance(value, float) and not math.isfinite(value):
             raise InvalidError(f"{what} holds {value}, which JSON does not have. Use null.")
-    check_text("".join(texts), what)
+    if texts:
+        check_text("".join(texts), what)
     return children
 
 

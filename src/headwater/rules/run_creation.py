@@ -12,7 +12,7 @@ from headwater.model.timetables import Continuous, CustomTimetable, Tick
 from headwater.rules import listening
 from headwater.rules.clocks import next_tick
 from headwater.rules.conditions import Evaluation, evaluate, inputs_of, pointers_to
-from headwater.rules.gathering import Batch, is_expired, pointers_of
+from headwater.rules.gathering import Batch, is_expired
 from headwater.rules.option_values import write_duration
 
 
@@ -56,9 +56,13 @@ def due_tick(schedule: Schedule, dag: Dag, now: datetime) -> Tick | None:
 
 def takes_one_each(schedule: Schedule) -> bool:
     """Whether any one event is a run, so that the oldest few can be judged without the rest."""
-    if schedule.batch or schedule.gated or schedule.condition is None:
+    return not (schedule.batch or schedule.gated) and is_met_by_any(schedule.condition)
+
+
+def is_met_by_any(condition: Condition | None) -> bool:
+    if condition is None:
         return False
-    return all(evaluate(schedule.condition, [each]).met for each in inputs_of(schedule.condition))
+    return all(evaluate(condition, [each]).met for each in inputs_of(condition))
 
 
 def evaluate_inputs(condition: Condition, inputs: Iterable[PendingInput]) -> Evaluation:
@@ -77,14 +81,18 @@ def screen(
     """Each delivery, with the reason to drop it if it has gone stale or the schedule changed."""
     named = set(inputs_of(schedule.condition))
     options = schedule.gathering
+    is_stray: dict[tuple[object, ...], bool] = {}
     for delivery in pending:
-        if named.isdisjoint(pointers_of(delivery.event)):
+        event = delivery.event
+        if (about := (event.asset.uri, event.asset.name, event.aliases)) not in is_stray:
+            is_stray[about] = named.isdisjoint(pointers_to(*about))
+        if is_stray[about]:
             yield delivery, listening.NO_LONGER_LISTENING
         elif is_expired(options, delivery.arrived, now):
             life = write_duration(options.expire_after or timedelta())
             yield delivery, f"it expired after waiting for {life}"
         else:
-            yield delivery, listening.unfit(schedule, delivery.event)
+            yield delivery, listening.unfit(schedule, event)
 
 
 def next_start(

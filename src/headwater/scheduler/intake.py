@@ -69,6 +69,8 @@ def _worth_judging(turn: Turn, dag_id: str, schedule: Schedule, room: int) -> li
         return deliveries.pending_deliveries(tx, dag_id)
     if run_creation.takes_one_each(schedule):
         return deliveries.pending_deliveries(tx, dag_id, room)
+    if run_creation.is_met_by_any(condition):
+        return deliveries.pending_deliveries(tx, dag_id)
     inputs = deliveries.pending_inputs(tx, dag_id)
     met = condition is not None and run_creation.evaluate_inputs(condition, inputs).met
     if met or run_creation.has_strays(schedule, inputs):

@@ -11,7 +11,15 @@ from headwater.model.events import Delivery, Event, PendingInput
 from headwater.model.partitions import Route
 from headwater.model.runs import Run
 from headwater.store.database import Transaction, in_batches
-from headwater.store.events import EVENT_COLUMNS, EVENT_TABLES, event_from, stretches
+from headwater.store.events import (
+    BARE_COLUMNS,
+    EVENT_COLUMNS,
+    EVENT_TABLES,
+    LONG_LIST,
+    event_from,
+    events_from_bare,
+    stretches,
+)
 from headwater.store.prepared import Prepared
 from headwater.store.schema import asset, asset_event, delivery
 
@@ -24,8 +32,13 @@ _PENDING = (
     .where(_IS_PENDING)
     .order_by(_C.id)
 )
-_ALL_PENDING = Prepared(_PENDING)
 _OLDEST_PENDING = Prepared(_PENDING.limit(sa.bindparam("limit")))
+_LATER_PENDING = Prepared(
+    sa.select(*BARE_COLUMNS, _C.id, _C.route, _C.created_at)
+    .join_from(delivery, asset_event)
+    .where(_IS_PENDING, _C.id > sa.bindparam("after"))
+    .order_by(_C.id)
+)
 _SOME_PENDING = _PENDING.where(_C.id.in_(sa.bindparam("ids", expanding=True)))
 _PENDING_IDS = Prepared(sa.select(_C.id).where(_IS_PENDING))
 _ANY_PENDING = Prepared(sa.select(_C.id).where(_IS_PENDING).limit(1))
@@ -65,10 +78,15 @@ def pending_inputs(tx: Transaction, dag_id: str) -> list[PendingInput]:
 
 def pending_deliveries(tx: Transaction, dag_id: str, limit: int | None = None) -> list[Delivery]:
     """Oldest first."""
-    query = _ALL_PENDING if limit is None else _OLDEST_PENDING
-    return [
-        _pending_from(dag_id, row) for row in tx.execute(query, {"dag_id": dag_id, "limit": limit})
-    ]
+    oldest = {"dag_id": dag_id, "limit": LONG_LIST if limit is None else limit}
+    found = [_pending_from(dag_id, row) for row in tx.execute(_OLDEST_PENDING, oldest)]
+    if limit is None and len(found) == LONG_LIST:
+        rows = list(tx.execute(_LATER_PENDING, {"dag_id": dag_id, "after": found[-1].id}))
+        found += (
+            Delivery(row[-3], dag_id, event, route=row[-2], created_at=row[-1])
+            for row, event in zip(rows, events_from_bare(tx, rows), strict=True)
+        )
+    return found
 
 
 def has_pending(tx: Transaction, dag_id: str) -> bool:

@@ -16,7 +16,7 @@ from headwater.model.queries import GetEvents
 from headwater.model.runs import Run, TaskInstance
 from headwater.store import assets
 from headwater.store.appending import Appender
-from headwater.store.database import Transaction
+from headwater.store.database import Transaction, in_batches
 from headwater.store.listeners import deliver_events
 from headwater.store.prepared import Prepared
 from headwater.store.runs import RUN_COLUMNS, run_from
@@ -30,17 +30,26 @@ from headwater.store.schema import (
 
 _C = asset_event.c
 EVENT_TABLES = asset_event.join(asset).outerjoin(dag_run, dag_run.c.id == _C.source_dag_run_id)
-EVENT_COLUMNS = (
+_OWN_COLUMNS = (
     *_C["id", "timestamp", "extra", "source_aliases", "partition_key", "partition_date"],
     *_C["source_dag_id", "source_run_id", "source_task_id", "source_map_index"],
     *_C["data_date", "version", "warnings"],
-    *assets.ASSET_COLUMNS,
-    *RUN_COLUMNS,
 )
+EVENT_COLUMNS = (*_OWN_COLUMNS, *assets.ASSET_COLUMNS, *RUN_COLUMNS)
+BARE_COLUMNS = (*_OWN_COLUMNS, _C.asset_id, _C.source_dag_run_id)
+LONG_LIST = 100
+"""Past this many events, it pays to read them bare, and their assets and runs once each."""
 
 _EVENTS = sa.select(*EVENT_COLUMNS).select_from(EVENT_TABLES)
 _IS_AMONG = _C.id.between(sa.bindparam("first"), sa.bindparam("last"))
 _BETWEEN = Prepared(_EVENTS.where(_IS_AMONG).order_by(_C.id))
+_BARE_BETWEEN = Prepared(sa.select(*BARE_COLUMNS).where(_IS_AMONG).order_by(_C.id))
+_ASSETS_WITH_IDS = sa.select(*assets.ASSET_COLUMNS).where(
+    asset.c.id.in_(sa.bindparam("ids", expanding=True))
+)
+_RUNS_WITH_IDS = sa.select(*RUN_COLUMNS).where(
+    dag_run.c.id.in_(sa.bindparam("ids", expanding=True))
+)
 _FATES_BETWEEN = Prepared(
     sa.select(*delivery.c["event_id", "dag_id", "reason"])
     .where(delivery.c.event_id.between(sa.bindparam("first"), sa.bindparam("last")))
@@ -58,6 +67,21 @@ def event_from(row: Sequence[Any]) -> Event:
     source = None if row[18] is None else run_from(row[18:])
     values: list[Any] = [row[0], StoredAsset(*row[13:18]), *row[1:6], source, *row[6:13]]
     return Event(*values)
+
+
+def events_from_bare(tx: Transaction, rows: Sequence[Sequence[Any]]) -> list[Event]:
+    """From rows that begin with the values of `BARE_COLUMNS`."""
+
+    def referred_to(place: int, query: sa.Executable) -> Iterator[Sequence[Any]]:
+        for some in in_batches(list({row[place] for row in rows} - {None})):
+            yield from tx.execute(query, {"ids": some})
+
+    subjects = {row[0]: StoredAsset(*row) for row in referred_to(13, _ASSETS_WITH_IDS)}
+    sources = {row[0]: run_from(row) for row in referred_to(14, _RUNS_WITH_IDS)}
+    fields: Iterator[tuple[Any, ...]] = (
+        (row[0], subjects[row[13]], *row[1:6], sources.get(row[14]), *row[6:13]) for row in rows
+    )
+    return list(itertools.starmap(Event, fields))
 
 
 def record_events(
@@ -143,7 +167,11 @@ def list_recorded(tx: Transaction, event_ids: Iterable[int]) -> list[EventRecord
                 delivered[event_id] += (dag_id,)
             else:
                 dropped[event_id] += ((dag_id, reason),)
-        for event in map(event_from, tx.execute(_BETWEEN, stretch)):
+        if last - first < LONG_LIST:
+            events = [event_from(row) for row in tx.execute(_BETWEEN, stretch)]
+        else:
+            events = events_from_bare(tx, list(tx.execute(_BARE_BETWEEN, stretch)))
+        for event in events:
             found.append(
                 EventRecorded(event.timestamp, event, delivered[event.id], dropped[event.id])
             )
@@ -152,9 +180,10 @@ def list_recorded(tx: Transaction, event_ids: Iterable[int]) -> list[EventRecord
 
 def stretches(ids: Iterable[int]) -> Iterator[tuple[int, int]]:
     """The first and the last of each unbroken series."""
-    for _, series in itertools.groupby(enumerate(sorted(set(ids))), lambda pair: pair[1] - pair[0]):
-        members = [each for _, each in series]
-        yield members[0], members[-1]
+    members = set(ids)
+    firsts = sorted(each for each in members if each - 1 not in members)
+    lasts = sorted(each for each in members if each + 1 not in members)
+    return zip(firsts, lasts, strict=True)
 
 
 def _about(pointer: AssetPointer) -> sa.ColumnElement[bool]:

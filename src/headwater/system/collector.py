@@ -3,6 +3,12 @@
 import gc
 
 _MAX_WALKED_OBJECTS = 30_000
+_YOUNG_OBJECTS = 10_000
+
+
+def collect_seldom() -> None:
+    """By default, the objects of a batch of events would each be walked several times."""
+    gc.set_threshold(_YOUNG_OBJECTS)
 
 
 def keep_pauses_short() -> None:
@@ -11,6 +17,7 @@ def keep_pauses_short() -> None:
     Such objects are still freed when the last reference goes, unless they form a cycle.
     """
     gc.freeze()
+    collect_seldom()
     if _freeze_survivors not in gc.callbacks:
         gc.callbacks.append(_freeze_survivors)
 

@@ -25,6 +25,7 @@ from headwater.model.happenings import Happening, Trouble
 from headwater.model.settings import Settings
 from headwater.operations.installation import key_problem, with_leaders_project
 from headwater.store.database import Database
+from headwater.system.collector import collect_seldom
 
 _FOLLOW_SECONDS = 2.0
 
@@ -111,6 +112,7 @@ def _run_beside(server: uvicorn.Server, duty: Callable[[], None], run: Callable[
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     gc.freeze()
+    collect_seldom()
     threading.Thread(target=guarded, name="store", daemon=True).start()
     run()
     if failures:

@@ -27,6 +27,7 @@ from headwater.app.stores import open_store
 from headwater.model.base import decode
 from headwater.model.settings import Settings
 from headwater.store.database import Database
+from headwater.system.collector import collect_seldom
 from headwater.web.routers import PAGES
 from headwater.web.site import Site
 from headwater.web.visits import error_page
@@ -95,6 +96,7 @@ def serve(settings: Settings, listener: socket.socket, command_runner: CommandRu
         threading.Thread(target=_stop_at_end_of_input, args=(server,), daemon=True).start()
         # Otherwise each full collection walks every imported module, in the middle of a request.
         gc.freeze()
+        collect_seldom()
         server.run([listener])
 
 
