@@ -31,6 +31,7 @@ from headwater.project.settings import load_settings
 from headwater.rules.option_values import read_duration
 from headwater.scheduler import intake
 from headwater.store import deliveries, runs
+from headwater.store import events as stored_events
 from tests.support.described import load_of
 from tests.support.stocked import isolate
 
@@ -301,6 +302,45 @@ def test_an_event_does_not_cost_a_read_of_all_that_waits(play, monkeypatch):
     assert [len(events) for name in "md" for _, events in shop.runs(name)] == [2, 40]
 
 
+def test_a_partition_does_not_cost_a_read_of_the_others(play, monkeypatch):
+    shop = play(dag("p", PartitionedAssetTimetable(a & b)))
+    read, decode = [], deliveries.event_from
+    monkeypatch.setattr(deliveries, "event_from", lambda row: read.append(row) or decode(row))
+    for n in range(1, 21):
+        shop.send(f"a{n}", gap="1ms", partition_key=f"k{n}")
+    assert len(read) <= 2 * 20
+    shop.send("b7", partition_key="k7")
+    assert shop.batches("p") == ["a7 b7"]
+
+
+def test_a_backlog_is_read_one_run_at_a_time(play, monkeypatch):
+    shop = play(dag("cut", When([a], max_events=3), max_active_runs=1))
+    lengths, read = [], deliveries.pending_deliveries
+    monkeypatch.setattr(
+        deliveries, "pending_deliveries", lambda *x: lengths.append(len(got := read(*x))) or got
+    )
+    shop.send("a1 a2 a3 a4 a5 a6 a7 a8", gap="1ms")
+    shop.wait("1d")
+    assert shop.batches("cut") == ["a1", "a2 a3 a4", "a5 a6 a7", "a8"]
+    assert max(lengths) == 3
+
+
+def test_a_long_list_reads_the_same_as_a_short_one(play, monkeypatch):
+    shop = play(dag("maker", [c], a), dag("waiting", When((a | b) & d)))
+    shop.send("b1 c1 b2 c2 b3", gap="1h")
+
+    def read():
+        with shop.database.read() as tx:
+            pending = deliveries.pending_deliveries(tx, "waiting")
+            return pending, stored_events.list_recorded(tx, range(1, 9))
+
+    short = read()
+    assert [each.event.source_run is None for each in short[0]] == [True, False, True, False, True]
+    monkeypatch.setattr(deliveries, "LONG_LIST", 1)
+    monkeypatch.setattr(stored_events, "LONG_LIST", 1)
+    assert read() == short
+
+
 CONDITIONS = {
     "all": (lambda x, y, z: x & y & z, lambda come: come == {"x", "y", "z"}),
     "mixed": (lambda x, y, z: x & (y | z), lambda come: "x" in come and len(come) > 1),
@@ -399,7 +439,17 @@ def test_every_delivery_is_accounted_for(play):
         assert not (waiting and {"match", "wait_until"} <= options.keys()), cases[n]
 
 
-@pytest.mark.parametrize("options", [{}, {"debounce": "1m"}, {"expire_after": "1d"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"debounce": "1m"},
+        {"expire_after": "1d"},
+        {"max_events": 9},
+        {"wait_until": "1d"},
+        {"count_skips": True},
+    ],
+)
 def test_a_stream_on_one_input_does_not_have_its_queue_read_for_each_event(play, options):
     played, read = play(dag("both", When(a & b, **options))), []
     played.send("a1")

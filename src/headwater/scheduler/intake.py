@@ -29,30 +29,50 @@ def sort_deliveries(turn: Turn, dag_id: str, room: int, hurry: bool = False) -> 
     if room <= 0 and schedule.gathering.expire_after is None:
         return []
     if not shelf.applies(schedule) or hurry:
-        groups = _judge(turn, dag_id, _worth_judging(turn, dag_id, schedule, room), hurry)
+        read = _worth_judging(turn, dag_id, schedule, room)
+        pending = _drop_unusable(turn, schedule, read)
+        if _route(turn, schedule, pending):
+            pending = deliveries.pending_deliveries(turn.tx, dag_id)
+        groups = _judge(turn, dag_id, pending, hurry)
     else:
-        standing, others = shelf.take_down(turn, dag_id, schedule)
+        standing, others = _take_down(turn, dag_id, schedule)
         judged = _judge(turn, dag_id, others, hurry) if others or not standing else []
         groups = shelf.put_back(turn, dag_id, [*standing, *judged])
     _note_sated(turn, dag_id, schedule, groups)
     return groups
 
 
+def _take_down(turn: Turn, dag_id: str, schedule: Schedule) -> tuple[list[Group], list[Delivery]]:
+    """Which groups a partitioned DAG's newcomers join is known only once they have their keys."""
+    standing, others = shelf.take_down(turn, dag_id, schedule)
+    others = _drop_unusable(turn, schedule, others)
+    if not _route(turn, schedule, others):
+        return standing, others
+    shelf.put_back(turn, dag_id, standing)
+    return shelf.take_down(turn, dag_id, schedule)
+
+
+def _route(turn: Turn, schedule: Schedule, pending: Sequence[Delivery]) -> bool:
+    partitioning = schedule.partitioning
+    return partitioning is not None and routing.route_pending(turn, partitioning, pending)
+
+
 def _note_sated(turn: Turn, dag_id: str, schedule: Schedule, groups: Sequence[Group]) -> None:
     """Or a stream on one input would have the whole queue read again for each of its events."""
-    if len(groups) != 1 or not groups[0].deliveries or schedule.partitioning:
+    if len(groups) != 1 or not groups[0].deliveries or gathering.is_keyed(schedule):
         return
-    [group], delays = groups, dict.fromkeys(("debounce", "max_wait", "expire_after"))
-    only_delays = replace(schedule.gathering, keep_on_pause=False, **delays) == _PLAIN
-    if only_delays and (group.goes_at is None or group.goes_at > turn.now):
+    [group], options = groups, schedule.gathering
+    if group.evaluation.met:
+        may_hasten = options.max_events is not None or options.wait_until is not None
+    else:
+        # The second event of an input that came late opens a round.
+        may_hasten = options.wait_until is not None and group.goes_at is None
+    if not may_hasten and (group.goes_at is None or group.goes_at > turn.now):
         turn.board.sated[dag_id] = {gathering.pointers_of(each.event) for each in group.deliveries}
 
 
-def _judge(turn: Turn, dag_id: str, read: Sequence[Delivery], hurry: bool) -> list[Group]:
+def _judge(turn: Turn, dag_id: str, pending: Sequence[Delivery], hurry: bool) -> list[Group]:
     schedule = turn.board.shapes[dag_id].definition.schedule
-    pending = _drop_unusable(turn, schedule, read)
-    if schedule.partitioning and routing.route_pending(turn, schedule.partitioning, pending):
-        pending = deliveries.pending_deliveries(turn.tx, dag_id)
     stock = take_stock(turn.tx, turn.board.dags[dag_id], schedule, pending)
     if hurry:
         schedule = replace(schedule, gathering=replace(schedule.gathering, debounce=None))
@@ -65,12 +85,14 @@ def _judge(turn: Turn, dag_id: str, read: Sequence[Delivery], hurry: bool) -> li
 def _worth_judging(turn: Turn, dag_id: str, schedule: Schedule, room: int) -> list[Delivery]:
     """A long queue is read only as far as it can be used."""
     tx, condition = turn.tx, schedule.condition
-    if schedule.partitioning or replace(schedule.gathering, keep_on_pause=False) != _PLAIN:
+    most = schedule.gathering.max_events
+    others = replace(schedule.gathering, keep_on_pause=False, max_events=None)
+    if schedule.partitioning or others != _PLAIN:
         return deliveries.pending_deliveries(tx, dag_id)
     if run_creation.takes_one_each(schedule):
         return deliveries.pending_deliveries(tx, dag_id, room)
     if run_creation.is_met_by_any(condition):
-        return deliveries.pending_deliveries(tx, dag_id)
+        return deliveries.pending_deliveries(tx, dag_id, most)
     inputs = deliveries.pending_inputs(tx, dag_id)
     met = condition is not None and run_creation.evaluate_inputs(condition, inputs).met
     if met or run_creation.has_strays(schedule, inputs):

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from headwater.model.definitions import Schedule
 from headwater.model.events import Delivery
-from headwater.rules.gathering import Group, is_expired, key_of
+from headwater.rules.gathering import Group, is_expired, is_keyed, key_of
 from headwater.scheduler.turn import Turn
 from headwater.store import deliveries
 
@@ -16,8 +16,7 @@ from headwater.store import deliveries
 def applies(schedule: Schedule) -> bool:
     """A skip changes a group without a delivery."""
     options = schedule.gathering
-    holds_many = options.match is not None or options.debounce is not None
-    return holds_many and not options.count_skips and schedule.partitioning is None
+    return (is_keyed(schedule) or options.debounce is not None) and not options.count_skips
 
 
 def take_down(turn: Turn, dag_id: str, schedule: Schedule) -> tuple[list[Group], list[Delivery]]:
