@@ -17,8 +17,8 @@ from bench.figures import Figure, timing
 from bench.on_headwater import HeadwaterProject
 from bench.trial import SQLITE, Trial
 
-FLOOR = "one synced commit and one fork"
-ROUNDS = 300
+FLOOR = "the floor: one synced commit and one fork"
+WARM_UP, ROUNDS = 10, 20
 FORKING = """
 import gc, struct
 with dag("floor"):
@@ -36,16 +36,27 @@ for _ in range({rounds}):
 """
 
 
-def measure(trial: Trial) -> Iterator[Figure]:
-    project, rounds = trial.project(), max(20, trial.rounds(ROUNDS))
-    project.write("floor.py", PRELUDE + FORKING.format(rounds=rounds))
-    forks = [float(word) for word in project.command("python", f"{project.dags}/floor.py").split()]
-    with closing(_sqlite(project) if trial.system == SQLITE else _postgresql(project)) as database:
-        database.execute("CREATE TABLE floor (n INT)")
-        commits = [_commit_seconds(database) for _ in range(rounds)]
-    yield timing("one synced commit", commits)
-    yield timing("one fork", forks)
-    yield timing(FLOOR, [commit + fork for commit, fork in zip(commits, forks, strict=True)])
+class Floor:
+    """A shared machine's speed drifts, so it is sampled in between what it is compared with."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._project = project = trial.project()
+        project.write("floor.py", PRELUDE + FORKING.format(rounds=WARM_UP + ROUNDS))
+        self._connect = _sqlite if trial.system == SQLITE else _postgresql
+        self._commits: list[float] = []
+        self._forks: list[float] = []
+
+    def sample(self) -> None:
+        printed = self._project.command("python", f"{self._project.dags}/floor.py")
+        self._forks += [float(word) for word in printed.split()][WARM_UP:]
+        with closing(self._connect(self._project)) as database:
+            database.execute("CREATE TABLE IF NOT EXISTS floor (n INT)")
+            self._commits += [_commit_seconds(database) for _ in range(WARM_UP + ROUNDS)][WARM_UP:]
+
+    def figures(self) -> Iterator[Figure]:
+        yield timing("one synced commit", self._commits)
+        yield timing("one fork", self._forks)
+        yield timing(FLOOR, [sum(each) for each in zip(self._commits, self._forks, strict=True)])
 
 
 def _sqlite(project: HeadwaterProject) -> sqlite3.Connection:

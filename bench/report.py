@@ -76,7 +76,7 @@ def _figures(rows: _Rows) -> str:
     lines = [
         [_workload(workload, scale), name, *(_cell(row.get(system)) for system in HEADWATERS)]
         for (workload, scale, name), row in rows.items()
-        if row.keys() & HEADWATERS and (scale == 1 or workload != "floor")
+        if row.keys() & HEADWATERS
     ]
     return _table(["workload", "figure", *(TITLES[each] for each in HEADWATERS)], lines)
 

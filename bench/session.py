@@ -15,7 +15,7 @@ from bench.figures import Figure
 from bench.project import WorkloadError
 from bench.results import Failure, Result, Results
 from bench.systems import Systems
-from bench.trial import HEADWATERS, Trial
+from bench.trial import Trial
 from bench.verdicts import amount, number
 
 
@@ -29,15 +29,13 @@ class Session:
         self.results = Results([machine.describe(folder)])
 
     def run(self, system: str, names: Sequence[str]) -> None:
-        """Those of the workloads that can run on the system, after its floor."""
-        modules = {name: importlib.import_module(f"{workloads.__name__}.{name}") for name in names}
-        modules = {name: module for name, module in modules.items() if system in module.SYSTEMS}
-        if modules and system in HEADWATERS and not self._measure(system, "floor", floor):
-            return
-        for name, module in modules.items():
-            self._measure(system, name, module)
+        """Those of the workloads that can run on the system."""
+        for name in names:
+            module = importlib.import_module(f"{workloads.__name__}.{name}")
+            if system in module.SYSTEMS:
+                self._measure(system, name, module)
 
-    def _measure(self, system: str, name: str, module: ModuleType) -> bool:
+    def _measure(self, system: str, name: str, module: ModuleType) -> None:
         print(f"\n{name} on {system}: {module.__doc__.splitlines()[0]}", flush=True)
         (folder := self._folder / f"{system}-{name}").mkdir()
         make_project, began = partial(self._systems.project, system), time.monotonic()
@@ -50,11 +48,10 @@ class Session:
             print(f"  {name} FAILED on {system}: {message}", file=sys.stderr, flush=True)
             self.results.failures.append(Failure(system, name, message))
             self.results.save(self._file)
-            return False
+            return
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         print(f"  (took {time.monotonic() - began:.0f} s)", flush=True)
-        return True
 
     def _keep(self, system: str, workload: str, figure: Figure) -> None:
         parts = [amount(figure)]

@@ -1,10 +1,11 @@
-"""A line of 20 DAGs, each in its own file and woken by the one before."""
+"""A line of 20 DAGs, each in its own file and woken by the one before. Between laps, the floor."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 from bench.dag_files import PRELUDE
 from bench.figures import Figure, Target, timing
+from bench.floor import Floor
 from bench.project import Project
 from bench.trial import EVERY_SYSTEM, SQLITE, Trial
 
@@ -20,9 +21,15 @@ with dag("link_{number}", {schedule}):
 def measure(trial: Trial) -> Iterator[Figure]:
     project, length = trial.project(), trial.size(LENGTH, least=3)
     write_line(project, length)
+    floor, laps = None if trial.on_airflow else Floor(trial), []
     with project.running():
         project.wait_until_quiet()
-        laps = [lap(project, length) for _ in range(trial.rounds(LAPS))]
+        for _ in range(trial.rounds(LAPS)):
+            laps.append(lap(project, length))
+            if floor is not None:
+                project.wait_until_quiet()
+                floor.sample()
+    yield from floor.figures() if floor is not None else ()
     floors = Target(3 if trial.system == SQLITE else 5, "floor")
     gaps = [gap for each in laps for gap in each]
     yield timing(HAND_OFF, gaps, floors, Target(50, "airflow"), Target(40, "p99"))

@@ -13,5 +13,5 @@ def test_workloads_run_at_their_smallest_and_save_their_figures(tmp_path):
     command += ["--repeat", "0", "--folder", tmp_path, "--json", file]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert {each.workload for each in merge([file]).results} == {"floor", *names}
+    assert {each.workload for each in merge([file]).results} == set(names)
     assert "times the floor" in done.stdout
