@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from headwater.executors import spares, warm_parents
+from headwater.executors.link import Link
 from headwater.executors.protocol import Code
 from headwater.model.jobs import TaskReport
 from headwater.model.notices import Asked, Forked
@@ -20,10 +21,12 @@ TOP = """
 import atexit, datetime, logging, threading
 from airflow.sdk import get_current_context
 HEARD, SHORT = [], datetime.timedelta(seconds=0.1)
+SAY = lambda context: print("called back in", context["ti"].state)
 logging.getLogger().addHandler(type("Ear", (logging.Handler,), {"emit": HEARD.append})())
 """
 TASKS = {
     "pid": "return os.getpid()",
+    "called": "pass",
     "look": """
         context = get_current_context()
         print("looking from", context["run_id"])
@@ -68,6 +71,7 @@ def site(tmp_path_factory):
     text = dag_file("work", TOP, **TASKS).replace(
         "task_id='late'", "task_id='late', execution_timeout=SHORT"
     )
+    text = text.replace("task_id='called'", "task_id='called', on_success_callback=SAY")
     with Driver(tmp_path_factory.mktemp("project")) as driver:
         driver.write("work.py", text)
         driver.variables["password"] = "hunter2-hunter2"
@@ -84,7 +88,7 @@ def spare(driver, shared=False):
 def share(driver, task_id, **run_fields):
     ticket, pid = spare(driver, shared=True)
     job = driver.job(ticket, "work", task_id, **run_fields)
-    driver.executor.send(ticket, replace(job, shares_process=True))
+    driver.executor.send(ticket, replace(job, shares_process=True, may_leave_early=True))
     return ticket, pid
 
 
@@ -130,6 +134,15 @@ def test_a_shared_process_is_put_back_as_it_was_and_each_task_has_its_own_log(si
     assert "look" not in log_of(site, meddler)
 
 
+def test_a_shared_task_waits_for_its_commit_only_if_it_has_a_callback(site, monkeypatch):
+    ticket, pid = share(site, "called")
+    assert site.exit_of(ticket) == "left its task"
+    assert "called back in success" in log_of(site, ticket)
+    monkeypatch.setattr(Link, "reply", lambda *unsent: None)
+    ticket, _ = share(site, "pid")
+    assert (site.result_of(ticket), site.exit_of(ticket)) == (pid, "left its task")
+
+
 def test_secrets_are_masked_in_each_log_of_a_shared_process(site):
     pids = set()
     for _ in range(2):
@@ -157,7 +170,7 @@ def test_killing_a_task_ends_its_shared_process_even_if_it_has_just_finished(sit
     site.executor.kill(ticket, 5)
     site.exit_of(ticket)
     assert not is_alive(pid)
-    ticket, pid = share(site, "pid")
+    ticket, pid = share(site, "called")
     site.until(lambda: site.told(Asked, ticket))
     site.executor.kill(ticket, 5)
     site.exit_of(ticket)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from headwater.executors.virtual import EverReadyExecutor
 from headwater.model.assets import AssetDefinition, ByUri
-from headwater.model.definitions import DagDefinition, FixedWidth, Schedule, TaskDefinition
+from headwater.model.definitions import DagDefinition, FixedWidth, Retries, Schedule, TaskDefinition
 from headwater.model.errors import UnavailableError
 from headwater.model.events import NewEvent
 from headwater.model.jobs import Outcome, TaskReport
@@ -73,7 +73,9 @@ class World(EverReadyExecutor):
         self.jobs.append(job)
         events = (NewEvent(ByUri("a")),) if job.run.dag_id == "producer" else ()
         takes = SECOND * (60 if job.run.dag_id == "slow" else 1)
-        self.report(ticket, TaskReport(Outcome.SUCCESS, events=events), takes)
+        fails = job.run.dag_id == "flaky" and job.instance.try_number == 1
+        outcome = Outcome.FAILED if fails else Outcome.SUCCESS
+        self.report(ticket, TaskReport(outcome, events=events), takes)
 
     def trigger(self, *dag_ids):
         with self.database.write() as tx:
@@ -178,6 +180,23 @@ def test_a_wide_run_is_not_gone_through_after_each_of_its_tasks(make, monkeypatc
     assert (len(world.jobs), world.jobs[-1].instance.task_id) == (61, "last")
     assert len(passes) < 6
     assert len(looks) < 2 * 61
+
+
+@on_one_store
+def test_parallel_lines_and_their_retries_have_their_run_read_only_at_its_ends(make, monkeypatch):
+    retries = Retries(1, SECOND / 2)
+    tasks = [
+        TaskDefinition(f"{name}{n}", upstream=(f"{name}{n - 1}",) if n else (), retries=retries)
+        for name in "abc"
+        for n in range(4)
+    ]
+    world = make(DagDefinition("flaky", "all.py", tuple(tasks)), parallelism=2)
+    passes, advance = [], advancing.advance
+    monkeypatch.setattr(advancing, "advance", lambda *given: passes.append(1) or advance(*given))
+    world.trigger("flaky")
+    world.run_for(30)
+    assert world.rows("SELECT state FROM dag_run") == [("success",)]
+    assert (len(world.jobs), len(passes)) == (24, 2)
 
 
 @on_one_store

@@ -11,7 +11,7 @@ from headwater.executors.reactor import Reactor
 from headwater.model.base import decode, encode
 from headwater.model.errors import HeadwaterError, InvalidError
 from headwater.model.forking import Branch, Ended, Imported, Spent, Started, Vacant
-from headwater.model.framing import HEADER, Reply, Request, frame
+from headwater.model.framing import HEADER, UNANSWERED, Reply, Request, frame
 from headwater.model.limits import MAX_MESSAGE_BYTES
 
 Incoming = Request | Started | Ended | Imported | Branch | Vacant | Spent
@@ -48,6 +48,8 @@ class Link:
             self._write()
 
     def reply(self, request_id: int, answer: object) -> None:
+        if request_id == UNANSWERED:
+            return
         if isinstance(answer, HeadwaterError):
             self.send(Reply(request_id, error=str(answer), error_class=type(answer).__name__))
             return

@@ -14,6 +14,9 @@ HEADER = struct.Struct("!I")
 
 Question = AnyQuery | TaskReport | JobReport | TriggerFired
 
+UNANSWERED = 0
+"""The id of a request whose sender does not wait for the answer."""
+
 
 class Request(Variant, frozen=True):
     id: int

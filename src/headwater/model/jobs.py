@@ -34,6 +34,8 @@ class RunTask(Variant, frozen=True):
     """The task is not to be run: its template fields are rendered and reported."""
     shares_process: bool = False
     """Its process may go on to run other tasks that say so too."""
+    may_leave_early: bool = False
+    """With no use for its committed state, it need not wait to hear it."""
 
 
 class RunCallback(Variant, frozen=True):

@@ -54,6 +54,12 @@ async def _awaited(pending: Any) -> None:
     await pending
 
 
+def awaits_its_state(task: Any) -> bool:
+    """Whether `after_task` could have anything to do."""
+    names = ("email", *(name for name, _ in _BY_STATE.values()))
+    return any(getattr(task, name, None) for name in names)
+
+
 def after_task(context: Context, error: BaseException | None) -> str | None:
     """By the state that was committed, which alone says whether a failure is retried."""
     ti = context["ti"]

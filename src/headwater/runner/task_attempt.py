@@ -12,9 +12,11 @@ from headwater.model import runs
 from headwater.model.dialects import Dialect
 from headwater.model.errors import CheckFailedError, InvalidError
 from headwater.model.events import NewEvent
+from headwater.model.framing import UNANSWERED, Request
 from headwater.model.jobs import Outcome, RunTask, TaskReport
 from headwater.model.states import TaskState
 from headwater.runner import callbacks, job_log, task_endings
+from headwater.runner.channel import SocketChannel
 from headwater.runner.interruptions import terminable, time_limit
 from headwater.runner.rendered_fields import masked_fields, plain_fields
 from headwater.runner.task_context import add_task, run_context, set_task
@@ -59,7 +61,7 @@ class Attempt:
         add_task(self._context, ti)
 
     def perform(self) -> bool:
-        """Whether it ended in good order: it counted, and was neither stopped nor failed."""
+        """Whether it ended in good order: it was neither stopped nor failed, for all it knows."""
         ti = self._ti
         verb = "Resuming" if self._job.deferral else "Starting"
         place = f"{ti.task_id}[{ti.map_index}]" if ti.map_index >= 0 else ti.task_id
@@ -68,7 +70,11 @@ class Attempt:
             ti.xcoms.accepting = True
             report = self._ending()
             ti.xcoms.accepting = False
-            committed = self._send(report)
+            whole = self._completed(report)
+            if self._hand_in(whole):
+                job_log.note("The task has reported its success.")
+                return True
+            committed = self._send(whole)
             if committed is None:
                 log.warning("The task was cleared or marked meanwhile, so this try does not count.")
                 return False
@@ -185,7 +191,7 @@ class Attempt:
         except Exception:
             log.exception("on_kill failed.")
 
-    def _send(self, report: TaskReport) -> runs.TaskInstance | None:
+    def _completed(self, report: TaskReport) -> TaskReport:
         task = self._ti.task
         if getattr(task, "overwrite_rtif_after_execution", False) and self._fields:
             self._fields = plain_fields(task)
@@ -197,8 +203,24 @@ class Attempt:
         )
         job_log.flush()
         job_log.blot_out_secrets(self._job.log_path)
+        return whole
+
+    def _hand_in(self, report: TaskReport) -> bool:
+        """Report without waiting, if it may. A shared process is then vacant when its slot is."""
+        if not self._job.may_leave_early or report.outcome is not Outcome.SUCCESS:
+            return False
+        line = channel.connected()
+        if not isinstance(line, SocketChannel) or callbacks.awaits_its_state(self._ti.task):
+            return False
         try:
-            return channel.ask(whole)
+            line.tell(Request(UNANSWERED, report))
+        except InvalidError:
+            return False
+        return True
+
+    def _send(self, report: TaskReport) -> runs.TaskInstance | None:
+        try:
+            return channel.ask(report)
         except InvalidError as error:
             self._error = error
             return channel.ask(task_endings.failure(error, self._ti, self._context))

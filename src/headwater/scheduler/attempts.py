@@ -120,6 +120,7 @@ def _job(turn: Turn, active: ActiveRun, instance: TaskInstance, shared: bool) ->
         turn.board.has_check_functions,
         active.shape.tasks[instance.task_id].inert,
         shares_process=shared,
+        may_leave_early=shared,
     )
 
 
