@@ -58,7 +58,7 @@ class _Client:
 
     def receive(self) -> Answer | None:
         """The answer, once it is whole."""
-        more = self._connection.recv(1 << 20)
+        more = self._connection.recv(1 << 16)
         if not more:
             raise WorkloadError("The server closed a connection.")
         self._received += more
