@@ -67,7 +67,7 @@ class Board:
     """Of each DAG's latest version."""
     listeners: dict[AssetPointer, set[str]] = field(default_factory=lambda: defaultdict(set))
     shelves: dict[str, list[Group]] = field(default_factory=dict)
-    """Of each DAG that matches or debounces, the groups that were waiting at the last look."""
+    """Of each DAG that has keys or debounces, the groups that were waiting at the last look."""
     sated: dict[str, set[tuple[AssetPointer, ...]]] = field(default_factory=dict)
     """Of each waiting DAG, the inputs of which one more event cannot bring its run any nearer."""
     with_watchers: set[str] = field(default_factory=set)
