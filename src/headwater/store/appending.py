@@ -31,11 +31,14 @@ class Appender:
 
     def add_for_ids(self, tx: Transaction, rows: Sequence[Row]) -> Sequence[int]:
         """The ids rise in the order of the rows."""
-        if len(rows) <= 1:
-            return [tx.execute(self._returning, row).scalar() for row in rows]
+        if not rows:
+            return []
         if tx.connection.dialect.name == "postgresql":
+            if len(rows) == 1:
+                return [tx.execute(self._returning, rows[0]).scalar()]
             return sorted(row[0] for row in self._as_document(tx, rows, returning=True))
-        self._as_document(tx, rows, returning=False)
+        # With RETURNING, SQLite would copy each page that it changes, to undo the one statement.
+        self.add(tx, rows)
         # Nobody else writes meanwhile, so they follow one another.
         last = tx.execute(_LAST_ID).scalar()
         return range(last - len(rows) + 1, last + 1)

@@ -11,8 +11,6 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.sql.util import find_tables
 
-_Converter = Callable[[Any], Any] | None
-
 _ROWS_WORTH_KEEPING = 100
 """A cursor that is kept holds on to its last result."""
 
@@ -105,14 +103,10 @@ class _Plan:
         self.sql = compiled.string
         self._dialect = dialect
         self._names = None if compiled.positiontup is not None else list(binds)
-        self._inputs: list[tuple[str | None, Any, _Converter]] = [
-            (
-                name if binds[name].required else None,
-                binds[name].value,
-                binds[name].type.dialect_impl(dialect).bind_processor(dialect),
-            )
-            for name in compiled.positiontup or self._names or ()
-        ]
+        inputs = [(name, binds[name]) for name in compiled.positiontup or self._names or ()]
+        self._inputs = [(name if bind.required else None, bind.value) for name, bind in inputs]
+        found = (bind.type.dialect_impl(dialect).bind_processor(dialect) for _, bind in inputs)
+        self._input_converters = [(index, each) for index, each in enumerate(found) if each]
         self._types = [column.type for column in statement.exported_columns]
         self._outputs: list[tuple[int, Callable[[Any], Any]]] | None = None
 
@@ -125,10 +119,10 @@ class _Plan:
 
     def bind(self, row: Mapping[str, Any]) -> Any:
         """A list or a dict, as the driver takes its parameters."""
-        values = []
-        for name, fixed, convert in self._inputs:
-            value = fixed if name is None else row[name]
-            values.append(value if convert is None or value is None else convert(value))
+        values = [fixed if name is None else row[name] for name, fixed in self._inputs]
+        for index, convert in self._input_converters:
+            if values[index] is not None:
+                values[index] = convert(values[index])
         return values if self._names is None else dict(zip(self._names, values, strict=True))
 
     def fetch(self, cursor: Any) -> list[list[Any]]:

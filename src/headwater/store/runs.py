@@ -13,6 +13,7 @@ from headwater.model.queries import GetRuns
 from headwater.model.runs import Run
 from headwater.model.states import RunState, RunType
 from headwater.model.timetables import Interval
+from headwater.store.appending import Appender
 from headwater.store.database import Batch, Transaction
 from headwater.store.prepared import Prepared
 from headwater.store.schema import backfill, dag_run, run_gate, task_instance
@@ -30,7 +31,7 @@ _OF_DAG = _RUNS.where(_C.dag_id == sa.bindparam("dag_id"))
 _BY_ID = Prepared(_RUNS.where(_C.id == sa.bindparam("id")))
 _SAME = Prepared(_OF_DAG.where(_C.run_id == sa.bindparam("run_id")))
 _SAME_DATE = Prepared(_OF_DAG.where(_C.logical_date == sa.bindparam("logical_date")))
-_INSERT = Prepared(dag_run.insert().returning(_C.id))
+_APPENDER = Appender(dag_run)
 _MOVE = Prepared(
     dag_run.update().where(_C.id == sa.bindparam("which"), _C.state == sa.bindparam("was"))
 )
@@ -68,7 +69,7 @@ def _first(tx: Transaction, query: Prepared | sa.Executable, **parameters: Any) 
 
 def create_run(tx: Transaction, run: Run) -> Run:
     """Only the row. `scheduler.launching.launch_run` adds all that goes with it."""
-    return msgspec.structs.replace(run, id=tx.execute(_INSERT, _values(run)).scalar())
+    return msgspec.structs.replace(run, id=_APPENDER.add_for_ids(tx, [_values(run)])[0])
 
 
 def move_run(tx: Transaction, old: Run, new: Run) -> None:

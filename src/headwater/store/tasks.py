@@ -154,7 +154,8 @@ def _each_once(rows: Sequence[dict[str, Any]]) -> list[list[dict[str, Any]]]:
 
 def _move_together(tx: Transaction, rows: Sequence[dict[str, Any]]) -> int:
     given, statement = _joined_move(tx.connection.dialect, tuple(rows[0]))
-    return tx.execute(statement, {"document": given.document(rows)}).rowcount
+    ids = [row["which"] for row in rows]
+    return tx.execute(statement, {"document": given.document(rows), "ids": ids}).rowcount
 
 
 @functools.lru_cache(maxsize=4)
@@ -165,7 +166,10 @@ def _joined_move(dialect: sa.Dialect, names: tuple[str, ...]) -> tuple[Recordset
     )
     fields = dict(zip(names, given.fields, strict=True))
     is_unmoved = _is_unmoved(*(fields.pop(key) for key in keys))
-    return given, Prepared(task_instance.update().where(is_unmoved).values(fields), replan=True)
+    # The planner cannot count the document's rows, and would read a table of middling size whole.
+    is_listed = _C.id == sa.any_(sa.bindparam("ids", type_=sa.ARRAY(sa.BigInteger)))
+    update = task_instance.update().where(is_listed, is_unmoved).values(fields)
+    return given, Prepared(update, replan=True)
 
 
 _MOVES = Batch(task_instance, _write_moves)
