@@ -26,6 +26,8 @@ class Import(NamedTuple):
 class Evidence:
     def __init__(self) -> None:
         self.seen: list[Import] = []
+        self.guesses: dict[tuple[str, int], DialectChoice] = {}
+        """By file and number of imports seen, as a file may define thousands of DAGs."""
 
     @property
     def imports(self) -> list[Import]:
@@ -89,7 +91,9 @@ def choose(
     """The dialect of a DAG in `file`, given the one stored at its first load, if any."""
     if pinned := _pinned(file, settings):
         return pinned, []
-    guess = _guess(file, evidence, settings)
+    if (key := (file, len(evidence.seen))) not in evidence.guesses:
+        evidence.guesses[key] = _guess(file, evidence, settings)
+    guess = evidence.guesses[key]
     if stored is None or stored is guess.dialect:
         return guess, []
     finding = Finding(
@@ -127,8 +131,9 @@ def _guess(file: str, evidence: Evidence, settings: RunnerSettings) -> DialectCh
     # project's own files say nothing, as when a shared package builds the whole DAG.
     every = evidence.imports
     own = [found for found in every if not _is_installed(found.file, settings)]
-    imports = (own or every) + _written(os.path.join(settings.dags_folder, file))
-    if modern := [found for found in imports if _is_under(found.module, _AIRFLOW_3)]:
+    imports = own or every
+    modern = [found for found in imports if _is_under(found.module, _AIRFLOW_3)]
+    if modern := modern or _written(os.path.join(settings.dags_folder, file)):
         return DialectChoice(Dialect.V3_4, _described(modern[0], settings))
     if old := [found for found in imports if _is_under(found.module, ["airflow"])]:
         return DialectChoice(

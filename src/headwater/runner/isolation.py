@@ -21,7 +21,7 @@ def reset_signals() -> None:
     """Handlers, timers and the signal mask become those of a new interpreter."""
     _stop_signals()
     for number in _CATCHABLE:
-        handler = signal.getsignal(number)
+        handler = raw_signal.getsignal(number)
         wanted = _PYTHON_HANDLERS.get(number, signal.SIG_DFL)
         # None is a handler that a native library installed, and depends on.
         if handler is not None and handler != wanted:
