@@ -32,6 +32,8 @@ def serve(control: socket.socket, request: Import, stack_pipe: int, *, may_fork:
         job_process.serve_once(channel, loaded.dags)
         return
     control.setblocking(True)
+    # Most are ended unused, so the rest waits for the first request.
+    control.recv(1, socket.MSG_PEEK)
     rehearsal.call_off_if_patched()
     gc.freeze()
     forker = Forker(
