@@ -112,8 +112,8 @@ _OF_ATTEMPTS = (
     _guard(
         "instance moves only from its state and attempt",
         "store.tasks",
-        'sa.func.coalesce(_C.state, "none") == was, _C.attempt == fence',
-        "was.is_not(None), fence.is_not(None)",
+        '_is_unmoved(*map(sa.bindparam, ("which", "was", "fence")))',
+        '_C.id == sa.bindparam("which"), *(sa.bindparam(n).is_not(None) for n in ("was", "fence"))',
         behind="nudge with each change",
     ),
     _guard(

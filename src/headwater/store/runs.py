@@ -116,6 +116,11 @@ def find_run(
 
 def search_runs(tx: Transaction, wanted: GetRuns) -> list[Run]:
     """`before` and `after` exclude the moment itself."""
+    dates = wanted.logical_dates or ()
+    if len(dates) == 1 and wanted == GetRuns(wanted.dag_id, logical_dates=dates):
+        # What each sensor asks. Building the statement below costs ten times what it takes to run.
+        found = _first(tx, _SAME_DATE, dag_id=wanted.dag_id, logical_date=dates[0])
+        return [] if found is None else [found]
     query = _RUNS.where(_C.dag_id == wanted.dag_id)
     if wanted.run_ids is not None:
         query = query.where(_C.run_id.in_(wanted.run_ids))
