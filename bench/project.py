@@ -104,6 +104,9 @@ class Project(ABC):
         sizes = self._of_each_process(psutil.Process.memory_full_info)
         return [getattr(size, "pss", size.uss) / 1e6 for size in sizes]
 
+    def memory_note(self) -> str:
+        return f"{sum(self.memory_mb()):,.0f} MB at the end"
+
     def _of_each_process(self, read: Callable) -> list:
         readings = []
         for process in self.processes():

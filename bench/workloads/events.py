@@ -39,9 +39,11 @@ def _singles(project: HeadwaterProject, count: int) -> Iterator[Figure]:
         answers = post_singles(project, token, count)
         seconds = time.perf_counter() - began
         wait_until_taken(project)
+        note = project.memory_note()
     _verify(project, [json.loads(answer.body) for answer in answers], count)
     name = f"single posts from {CLIENTS} clients"
-    yield Figure(name, count / seconds, "events/s", samples=count, targets=(Target(1000),))
+    rate = count / seconds
+    yield Figure(name, rate, "events/s", samples=count, targets=(Target(1000),), note=note)
     yield timing("of those, until the answer", [answer.seconds for answer in answers])
 
 
@@ -52,10 +54,11 @@ def _batches(project: HeadwaterProject, batches: int) -> Iterator[Figure]:
         answers = post_batches(project, token, batches)
         ended = time.perf_counter()
         wait_until_taken(project)
-        lag = time.perf_counter() - ended
+        lag, note = time.perf_counter() - ended, project.memory_note()
     _verify(project, [e for answer in answers for e in json.loads(answer.body)["events"]], count)
     name = f"batches of {BATCH_SIZE:,} from {BATCH_CLIENTS} clients"
-    yield Figure(name, count / (ended - began), "events/s", samples=count, targets=(Target(10000),))
+    rate = count / (ended - began)
+    yield Figure(name, rate, "events/s", samples=count, targets=(Target(10000),), note=note)
     yield Figure("of those, from the last answer until runs had taken all", lag, "s")
 
 

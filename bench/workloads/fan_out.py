@@ -44,4 +44,5 @@ def _fan_out(trial: Trial, count: int, rounds: int) -> Figure:
                 note = f"{len(woken)} had started"
                 return Figure(name, cap, "s", targets=(target,), capped=True, note=note)
             seconds.append(woken[-1].began - source.ended)
-    return timing(name, seconds, target, unit="s")
+        note = "" if trial.on_airflow else project.memory_note()
+    return timing(name, seconds, target, unit="s", note=note)

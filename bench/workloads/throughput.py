@@ -37,8 +37,9 @@ def tasks_a_second(trial: Trial, project: Project, name: str, target: Target) ->
     project.write("lines.py", PRELUDE + DAG.format(lines=lines, length=LENGTH))
     with project.running():
         rounds = [_round(project, lines * LENGTH, cap) for _ in range(trial.rounds(ROUNDS))]
+        memory = [] if trial.on_airflow else [project.memory_note()]
     rate = statistics.median(count / seconds for count, seconds in rounds)
-    note = f"{min(count for count, _ in rounds):,} tasks"
+    note = "; ".join([f"{min(count for count, _ in rounds):,} tasks", *memory])
     return Figure(name, rate, "tasks/s", samples=len(rounds), targets=(target,), note=note)
 
 
