@@ -9,7 +9,7 @@ import socket
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from headwater.model.forking import Ended, Fork, Started
@@ -28,7 +28,6 @@ _Request = tuple[Fork, list[int]]
 
 _PLACES = 1024
 _FORKS_IN_A_ROW = 8
-_BUSY_FORKS = 8
 
 
 def run_and_exit(main: Callable[[], None]) -> NoReturn:
@@ -57,13 +56,13 @@ class Forker:
         self,
         control: socket.socket,
         child_main: ChildMain,
-        when_busy: Callable[[], None] | None = None,
+        investments: Iterable[tuple[int, Callable[[], None]]] = (),
     ) -> None:
-        """`when_busy` is called once, when enough forks were made to expect many more."""
+        """Each of `investments` is made once, when so many forks show that it will pay."""
         self._control = control
         self._has_more = select.poll()
         self._has_more.register(control, select.POLLIN)
-        self._child_main, self._when_busy = child_main, when_busy
+        self._child_main, self._investments = child_main, tuple(investments)
         self._forks = 0
         self._children: dict[int, int] = {}
         self._wake_read, self._wake_write = os.pipe()
@@ -107,8 +106,11 @@ class Forker:
             os.close(descriptor)
         write_messages(self._control, answers)
         before, self._forks = self._forks, self._forks + len(requests)
-        if self._when_busy is not None and before < _BUSY_FORKS <= self._forks:
-            self._when_busy()
+        for forks, invest in self._investments:
+            if before < forks <= self._forks:
+                # Whatever a file has done to this process, running jobs must not end with it.
+                with contextlib.suppress(Exception):
+                    invest()
 
     def _fork(self, request: Fork, own: list[int], sockets: list[int]) -> Started | Ended:
         if not own:

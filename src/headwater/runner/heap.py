@@ -1,12 +1,18 @@
-"""Keeping a fork's new objects off the pages that it shares with its parent."""
+"""Laying out a parent's memory so that its forks cost less."""
 
 import gc
+import re
 import sys
 
 _SMALL_SIZES = range(48, 513, 16)
 """The interpreter keeps objects of each such size in pools of their own."""
 _POOL_BYTES = 16 * 1024
 _MAX_FILLER_BYTES = 256 * 1024
+_HUGE_PAGE_BYTES = 2 * 1024 * 1024
+_MADV_COLLAPSE = 25
+_OWN_MEMORY = re.compile(
+    rb"^(\w+)-(\w+) rw-p \w+ 00:00 0 +(?:\[heap\])?\n(?:.*\n)*?Rss: +(\d+) kB", re.MULTILINE
+)
 
 _fillers: list[bytes] = []
 
@@ -32,3 +38,26 @@ def _fill(size: int) -> None:
         if in_a_row >= _POOL_BYTES // 2:
             return
         last = id(filler)
+
+
+def use_huge_pages() -> None:
+    """A fork copies an entry for each page, and frees it again, so a large file's tasks cost more.
+
+    It is advice, which only Linux 6.1 and later take. A write still copies one small page.
+    """
+    if sys.platform != "linux":
+        return
+    import ctypes
+
+    advise = ctypes.CDLL(None).madvise
+    advise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    with open("/proc/self/smaps", "rb") as file:
+        regions = _OWN_MEMORY.findall(file.read())
+    for first, last, resident_kb in regions:
+        start, end = int(first, 16), int(last, 16)
+        # One that is mostly only reserved would be filled with zeros.
+        if int(resident_kb) * 1024 > 0.9 * (end - start):
+            for page in range(
+                start + -start % _HUGE_PAGE_BYTES, end - _HUGE_PAGE_BYTES + 1, _HUGE_PAGE_BYTES
+            ):
+                advise(page, _HUGE_PAGE_BYTES, _MADV_COLLAPSE)

@@ -17,6 +17,8 @@ from headwater.runner.last_words import last_words
 from headwater.runner.loader import LoadedFile, load_file
 from headwater.sdk.channel import connect
 
+_CHEAPER_FORKS = ((8, rehearsal.limber_up), (8, heap.fill_gaps), (128, heap.use_huge_pages))
+
 
 def serve(control: socket.socket, request: Import, stack_pipe: int, *, may_fork: bool) -> None:
     settings = request.settings
@@ -39,20 +41,12 @@ def serve(control: socket.socket, request: Import, stack_pipe: int, *, may_fork:
     forker = Forker(
         control,
         lambda sock, _: job_process.serve_as_fork(sock, settings, loaded.dags),
-        when_busy=_cheapen_forks,
+        _CHEAPER_FORKS,
     )
     try:
         forker.serve()
     finally:
         forker.end_children()
-
-
-def _cheapen_forks() -> None:
-    """It takes as long as a task or two, and spares each later one many page faults."""
-    # Whatever the file has done to this process, its running jobs must not end with it.
-    with contextlib.suppress(Exception):
-        rehearsal.limber_up()
-    heap.fill_gaps()
 
 
 def _import(request: Import, stack_pipe: int, *, may_fork: bool) -> LoadedFile:
