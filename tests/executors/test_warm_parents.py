@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from headwater.executors import warm_parents
+from headwater.executors.protocol import Code
 from headwater.model.notices import Asked, Forked, Loaded
 from tests.support.executor import Driver, dag_file, is_alive
 
@@ -78,6 +79,21 @@ def test_the_least_recently_used_parent_makes_room(driver):
     driver.until(lambda: not is_alive(b))
     assert importer(driver, "a") == a
     assert importer(driver, "b") != b
+
+
+def test_an_expected_file_takes_the_place_of_one_that_was_used_a_while_ago(driver):
+    for name in "ab":
+        driver.write(f"{name}.py", who(name))
+    driver.start(max_warm_parents=1)
+    importer(driver, "a")
+    parents = driver.executor._parents
+    parents.current(Code("a.py")).used_at += 600
+    driver.executor.warm("b.py")
+    assert not driver.executor._imports.has(Code("b.py"))
+    parents.current(Code("a.py")).used_at -= 605
+    driver.executor.warm("b.py")
+    driver.until(lambda: parents.current(Code("b.py")))
+    assert parents.current(Code("a.py")) is None
 
 
 def test_a_parent_past_the_memory_limit_is_not_kept_but_still_serves(driver):

@@ -18,6 +18,8 @@ from headwater.system.stamps import stamp_of
 MAX_AGE_SECONDS = 30.0
 _UNASKED_SECONDS = 10.0
 """How long one is kept that was made only to load its file."""
+_IN_USE_SECONDS = 2.0
+"""One that is expected is marked as used every second, so that such files never oust each other."""
 _MAX_STAMPS_ON_USE = 100
 """Past this many inputs, checking each on every use would cost more than the fork.
 
@@ -100,7 +102,7 @@ class WarmParents:
         in_use = [
             parent
             for parent in self._parents.values()
-            if parent.used_at is not None and now - parent.used_at < MAX_AGE_SECONDS
+            if parent.used_at is not None and now - parent.used_at < _IN_USE_SECONDS
         ]
         memory_bytes = sum(parent.memory_bytes for parent in in_use)
         return len(in_use) < self._max_count and memory_bytes < self._max_bytes
