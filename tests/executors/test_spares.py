@@ -62,6 +62,7 @@ TASKS = {
     "hang": "Variable.get(f'pids {os.getpid()}', None); time.sleep(600)",
     "late": "time.sleep(600)",
     "lock": "import fcntl; fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)",
+    "buffer": "sys.stdout = open(1, 'w', closefd=False); print('held back')",
     "farewell": "atexit.register(lambda: open(__file__ + '.bye', 'w').close())",
 }
 
@@ -206,6 +207,15 @@ def test_a_process_that_holds_nothing_is_ended_in_a_lull(site):
     assert site.exit_of(ticket) == "exited with code 0"
     assert [process.pid for process in site.executor._spares._spent] == [pid]
     site.until(lambda: not is_alive(pid) and not site.executor._spares._spent)
+
+
+def test_a_log_is_whole_when_its_end_is_told_though_the_process_stays(site, monkeypatch):
+    """A worker sends the rest of it then, and removes the file."""
+    ticket, _ = limber_spare(site)
+    monkeypatch.setattr(spares, "_LULL_SECONDS", 1)
+    site.executor.send(ticket, site.job(ticket, "work", "buffer"))
+    site.exit_of(ticket)
+    assert "held back" in log_of(site, ticket)
 
 
 @pytest.mark.parametrize("task_id", ["lock", "thread", "child", "grow", "fail"])

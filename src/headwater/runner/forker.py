@@ -43,10 +43,15 @@ def run_and_exit(main: Callable[[], None]) -> NoReturn:
     except BaseException:
         traceback.print_exc()
     finally:
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(BaseException):
-                stream.flush()
+        flush_streams()
         os._exit(code & 0xFF)
+
+
+def flush_streams() -> None:
+    """User code may have put any object in their place."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(BaseException):
+            stream.flush()
 
 
 class Forker:

@@ -15,6 +15,7 @@ from headwater.model.jobs import Job, RunTask
 from headwater.model.settings import RunnerSettings
 from headwater.runner import job_log, rehearsal
 from headwater.runner.channel import SocketChannel
+from headwater.runner.forker import flush_streams
 from headwater.runner.holdings import Holdings, has_gained_nothing, holdings, peak_bytes
 from headwater.runner.interruptions import spare_forked_workers
 from headwater.runner.isolation import ProcessState, reseed
@@ -65,6 +66,7 @@ def _await_job(channel: SocketChannel) -> tuple[Job | None, Holdings | None]:
 
 def _end_at_leisure(channel: SocketChannel, sock: socket.socket) -> None:
     """Freeing a process's memory would take a core from the task that this one has set off."""
+    flush_streams()
     job_log.flush()
     channel.tell(Spent())
     poll = select.poll()
