@@ -1,20 +1,10 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from tests.support.shop import ORDERS, RATES, ask, get, shop
+from tests.support.shop import ORDERS, RATES, ask, get
 from tests.support.stocked import invoke_json
 
 EVENTS = "/headwater/events"
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def api(request, tmp_path_factory):
-    on_postgres = request.param == "postgres"
-    url = request.getfixturevalue("postgres").new_database() if on_postgres else None
-    with shop(tmp_path_factory.mktemp("shop"), url) as client:
-        yield client
 
 
 def position(api):

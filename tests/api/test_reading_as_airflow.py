@@ -2,23 +2,13 @@ import ast
 import json
 from urllib.parse import quote
 
-import pytest
-
 from headwater.operations.log_pages import AttemptLog, read_page
 from headwater.operations.log_sources import Log
-from tests.support.shop import LOG, ORDERS, RATES, RUN_ID, ask, get, listed, shop
+from tests.support.shop import LOG, ORDERS, RATES, RUN_ID, ask, get, listed
 
 RUN = f"/dags/load/dagRuns/{RUN_ID}"
 FAILED_ID = RUN_ID.replace("03-01", "03-02")
 EVERY_RUN = "/dags/~/dagRuns/~"
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def api(request, tmp_path_factory):
-    on_postgres = request.param == "postgres"
-    url = request.getfixturevalue("postgres").new_database() if on_postgres else None
-    with shop(tmp_path_factory.mktemp("shop"), url) as client:
-        yield client
 
 
 def test_filters_and_orders(api):

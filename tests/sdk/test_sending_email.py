@@ -1,33 +1,20 @@
-import email
-import email.policy
 import json
 
 import pytest
-from aiosmtpd.controller import Controller
 
 from headwater.sdk.email import send_email
 from headwater.sdk.exceptions import AirflowException
-from tests.support.project import free_port
-
-
-class Mailbox:
-    def __init__(self):
-        self.envelopes = []
-
-    async def handle_DATA(self, server, session, envelope):
-        self.envelopes.append(envelope)
-        return "250 OK"
+from tests.support.mail import MailServer, message_in
 
 
 @pytest.fixture
 def envelopes(monkeypatch):
-    server = Controller(Mailbox(), hostname="127.0.0.1", port=free_port(), ready_timeout=60)
+    server = MailServer()
     extra = {"disable_ssl": True, "disable_tls": "true", "from_email": "shop@example.com"}
     connection = {"conn_type": "smtp", "host": "127.0.0.1", "port": server.port, "extra": extra}
     monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", json.dumps(connection))
-    server.start()
-    yield server.handler.envelopes
-    server.stop()
+    yield server.envelopes
+    server.close()
 
 
 def test_mail_goes_by_the_default_connection_with_files_and_hidden_copies(envelopes, tmp_path):
@@ -36,7 +23,7 @@ def test_mail_goes_by_the_default_connection_with_files_and_hidden_copies(envelo
         "a@example.com", "Café\nreport", "<p>é</p>", [tmp_path / "day.csv"], bcc="b@example.com"
     )
     (envelope,) = envelopes
-    message = email.message_from_bytes(envelope.content, policy=email.policy.default)
+    message = message_in(envelope)
     assert (envelope.mail_from, envelope.rcpt_tos) == (
         ("shop@example.com", ["a@example.com", "b@example.com"])
     )

@@ -1,9 +1,6 @@
-import email
-import email.policy
+from contextlib import closing
 
-from aiosmtpd.controller import Controller
-
-from tests.support.project import free_port
+from tests.support.mail import MailServer, message_in
 
 DAG = """
 from airflow import DAG
@@ -17,28 +14,16 @@ with DAG("mail", schedule=None):
 """
 
 
-class Inbox(list):
-    async def handle_DATA(self, server, session, envelope):
-        self.append(envelope)
-        return "250 OK"
-
-
 def test_a_templated_mail_is_sent_by_the_projects_smtp_settings(project):
-    inbox = Inbox()
-    server = Controller(inbox, hostname="127.0.0.1", port=free_port())
-    settings = {"HOST": "127.0.0.1", "PORT": str(server.port), "STARTTLS": "False"}
-    project.env |= {f"AIRFLOW__SMTP__SMTP_{key}": value for key, value in settings.items()}
     project.write("mail.py", DAG)
     project.write("body.html", "<p>{{ ds_nodash }}</p>")
 
-    server.start()
-    try:
+    with closing(MailServer()) as server:
+        project.env |= server.env
         project.run("mail", "--logical-date", "2024-03-01")
-    finally:
-        server.stop()
 
-    [envelope] = inbox
-    message = email.message_from_bytes(envelope.content, policy=email.policy.default)
+    [envelope] = server.envelopes
+    message = message_in(envelope)
     assert envelope.rcpt_tos == ["team@example.com", "archive@example.com"]
     assert message["Subject"] == "Report for 2024-03-01"
     assert "<p>20240301</p>" in message.get_body().get_content()
