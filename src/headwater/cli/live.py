@@ -15,7 +15,7 @@ from headwater.model.freshness import FreshnessState
 from headwater.model.runs import Run
 from headwater.model.states import TaskState
 from headwater.rules.freshness import account
-from headwater.rules.phrases import counted, instance_name
+from headwater.rules.phrases import counted, duration, instance_name
 
 _TAIL_BYTES = 16_384
 _TAIL_LINES = 20
@@ -107,7 +107,7 @@ class Narrator:
     def _task_started(self, start: happenings.TaskStarted) -> None:
         if start.hand_off_seconds is not None:
             task = f"{start.run.dag_id}.{instance_name(start.instance)}"
-            delay = wording.duration(start.hand_off_seconds)
+            delay = duration(start.hand_off_seconds)
             self._line(start.at, "hand-off", "blue", f"{task} began {delay} after its event")
 
     def _task_ended(self, end: happenings.TaskEnded) -> None:

@@ -8,6 +8,7 @@ from datetime import datetime
 from headwater.model.base import utc
 from headwater.model.findings import Finding, LoadError
 from headwater.model.runs import Run
+from headwater.rules.phrases import duration
 
 STATE_COLOURS = {
     "success": "green",
@@ -53,14 +54,6 @@ def some_of(names: Iterable[str], limit: int = 5) -> str:
 def indent(depth: int) -> str:
     """A chain too deep to indent goes on with its depth in figures."""
     return "  " * depth if depth <= _DEEPEST_INDENT else f"{'  ' * _DEEPEST_INDENT}[{depth}] "
-
-
-def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def elapsed(start: datetime | None, end: datetime | None) -> str:

@@ -20,7 +20,6 @@ from headwater.store.listeners import Listener, redeliver
 from headwater.store.nudges import Nudge, leave_nudge
 
 MAX_REPLAYED_EVENTS = 100_000
-_LARGEST_ID = 2**63 - 1
 
 
 class ReplayRequest(Record, frozen=True):
@@ -115,7 +114,7 @@ def _check(request: ReplayRequest) -> None:
 
 
 def _named(tx: Transaction, event_ids: Sequence[int]) -> list[Event]:
-    found = fates.events_by_id(tx, [each for each in event_ids if 0 < each <= _LARGEST_ID])
+    found = fates.events_by_id(tx, event_ids)
     if unknown := set(event_ids) - {event.id for event in found}:
         raise NotFoundError(
             f"No event has the id {min(unknown)}. `headwater events list` shows those there are."

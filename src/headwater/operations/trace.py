@@ -14,7 +14,6 @@ from headwater.store.database import Transaction
 from headwater.store.listings import deliveries_of
 
 MAX_STEPS = 5000
-_LARGEST_ID = 2**63 - 1
 
 _Subject = Run | Event | None
 _Found = tuple[TraceStep, _Subject]
@@ -26,7 +25,7 @@ def trace_run(tx: Transaction, run: Run, limit: int = MAX_STEPS) -> Trace:
 
 
 def trace_event(tx: Transaction, event_id: int, limit: int = MAX_STEPS) -> Trace:
-    for event in fates.events_by_id(tx, [event_id] if 0 < event_id <= _LARGEST_ID else []):
+    for event in fates.events_by_id(tx, [event_id]):
         return _trace(tx, (_event_step(event), event), limit)
     raise NotFoundError(
         f"No event has the id {event_id}. `headwater events list` shows those there are."

@@ -10,7 +10,7 @@ from headwater.model.dialects import Dialect
 
 AirflowConfig = Mapping[str, Mapping[str, str]]
 
-_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+AIRFLOW_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
 class Meaning(Record, frozen=True):
@@ -88,8 +88,8 @@ def _flag(scheduler: Mapping[str, str], key: str, default: bool) -> bool:
     text = scheduler.get(key, "").partition("#")[0].strip().lower()
     if not text:
         return default
-    if text not in _BOOLEANS:
+    if text not in AIRFLOW_BOOLEANS:
         raise ValueError(
             f"The Airflow setting [scheduler] {key} is {text!r}. Set it to True or False."
         )
-    return _BOOLEANS[text]
+    return AIRFLOW_BOOLEANS[text]

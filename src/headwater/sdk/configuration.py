@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from headwater.rules.dialects import AIRFLOW_BOOLEANS
 from headwater.sdk import channel, providers
 from headwater.sdk.exceptions import AirflowConfigException
 
 _REQUIRED: Any = object()
-_BOOLEANS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 
 _DEFAULTS: dict[str, dict[str, str]] = {
     "core": {
@@ -107,7 +107,7 @@ def _from_environment() -> dict[str, dict[str, str]]:
 
 
 def _boolean(text: str) -> bool:
-    return _BOOLEANS[text.partition("#")[0].strip().lower()]
+    return AIRFLOW_BOOLEANS[text.partition("#")[0].strip().lower()]
 
 
 def _whole_number(text: str) -> int:

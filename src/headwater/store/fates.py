@@ -14,6 +14,7 @@ from headwater.store.schema import asset_event, dag, delivery
 
 _E, _D = asset_event.c, delivery.c
 _EVENTS = sa.select(*EVENT_COLUMNS).select_from(EVENT_TABLES)
+_LARGEST_ID = 2**63 - 1
 
 
 class EventChoice(Record, frozen=True):
@@ -48,10 +49,11 @@ def _is_lost(dag_id: str) -> sa.ColumnElement[bool]:
 
 
 def events_by_id(tx: Transaction, event_ids: Sequence[int]) -> list[Event]:
-    """Oldest first."""
+    """Oldest first. A number that no column could hold names no event."""
+    possible = {each for each in event_ids if 0 < each <= _LARGEST_ID}
     return [
         event_from(row)
-        for some in in_batches(sorted(set(event_ids)))
+        for some in in_batches(sorted(possible))
         for row in tx.execute(_EVENTS.where(_E.id.in_(some)).order_by(_E.id))
     ]
 

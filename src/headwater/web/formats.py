@@ -10,6 +10,7 @@ from headwater.model.assets import AssetPointer, ByAlias
 from headwater.model.explanations import Cause, Explanation
 from headwater.model.options import CronTime
 from headwater.operations.explain_chain import HARMLESS, NOT_FOLLOWED, PASSING, needs_a_person
+from headwater.rules import phrases
 from headwater.rules.option_values import write_duration
 from headwater.rules.phrases import counted, instance_name
 
@@ -24,7 +25,7 @@ _TONES = {
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
 _CAUSE_TONES = {
-    **dict.fromkeys(PASSING | HARMLESS | {"pool", "max_active_runs"}, "wait"),
+    **dict.fromkeys(PASSING | HARMLESS | {"pool_full", "max_active_runs"}, "wait"),
     **dict.fromkeys(("starting", "running"), "busy"),
     **dict.fromkeys(("success", "updated"), "good"),
     **dict.fromkeys(("not_due", "no_schedule", "clock_finished"), "none"),
@@ -76,13 +77,7 @@ def ago(value: datetime | None) -> Markup:
 
 
 def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{max(seconds, 0) * 1000:.0f} ms"
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    if seconds < 7200:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 172_800 else f"{seconds / 86_400:.1f} d"
+    return phrases.duration(max(seconds, 0)) if seconds < 172_800 else f"{seconds / 86_400:.1f} d"
 
 
 def took(start: datetime | None, end: datetime | None) -> str:
