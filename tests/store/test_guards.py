@@ -90,6 +90,15 @@ def test_a_run_ends_only_from_the_state_that_it_was_known_in(database, launched)
         runs.move_run(tx, replace(run, state=RunState.QUEUED), replace(run, state=RunState.FAILED))
 
 
+@pytest.mark.parametrize("db_url", [None])
+def test_sqlite_keeps_the_text_after_a_nul_in_each_of_many_rows(database, launched):
+    keys = ["k\0one", "k\0two"]
+    with database.write() as tx:
+        sent = [NewEvent(ByUri("a"), partition_key=key) for key in keys]
+        ids = [each.event.id for each in events.record_events(tx, sent, NOW)]
+        assert [each.event.partition_key for each in events.list_recorded(tx, ids)] == keys
+
+
 def test_a_delivery_is_consumed_once(database, launched):
     with database.write() as tx:
         events.record_events(tx, [NewEvent(ByUri("a"), extra={"text": "nul \0 and é"})], NOW)

@@ -53,7 +53,12 @@ class Appender:
             self._documents[key] = _FromDocument(
                 self._table, varying, list(shared), dialect, returning
             )
-        return self._documents[key].run(tx, rows, shared)
+        insert = self._documents[key]
+        document = insert.given.document(rows)
+        if dialect.name == "sqlite" and "\\u0000" in document:
+            # Its JSON functions would cut a text short at the NUL.
+            return tx.execute(self._plain, list(rows))
+        return tx.execute(insert.statement, {**shared, "document": document})
 
 
 def _varies(rows: Sequence[Row], name: str) -> bool:
@@ -76,13 +81,10 @@ class _FromDocument:
         dialect: sa.Dialect,
         returning: bool,
     ) -> None:
-        self._given = Recordset([table.c[name] for name in varying], dialect)
+        self.given = Recordset([table.c[name] for name in varying], dialect)
         values = sa.select(
-            *self._given.fields,
+            *self.given.fields,
             *(sa.bindparam(name, type_=table.c[name].type) for name in shared),
         )
         insert = table.insert().from_select([*varying, *shared], values)
-        self._statement = Prepared(insert.returning(table.c.id) if returning else insert)
-
-    def run(self, tx: Transaction, rows: Sequence[Row], shared: Row) -> Rows:
-        return tx.execute(self._statement, {**shared, "document": self._given.document(rows)})
+        self.statement = Prepared(insert.returning(table.c.id) if returning else insert)
