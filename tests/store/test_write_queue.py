@@ -60,3 +60,14 @@ def test_a_queue_that_cannot_be_opened_stops_no_write(database):
     file.mkdir()
     write(database, "a")
     assert written(database) == ["a"]
+
+
+def test_a_writer_that_is_refused_a_thread_goes_ahead(database, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    with open(f"{database.sqlite_file}.queue") as held, monkeypatch.context() as patch:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        patch.setattr(threading.Thread, "start", refuse)
+        write(database, "a")
+    assert written(database) == ["a"]

@@ -36,8 +36,13 @@ class WriteQueue:
         """`flock` has no time-out, so a thread waits. Its lock lasts until both copies close."""
         if self._given_up is not None and self._given_up.is_alive():
             return
-        waiter = threading.Thread(target=_lock_and_close, args=(os.dup(place),), daemon=True)
-        waiter.start()
+        copy = os.dup(place)
+        waiter = threading.Thread(target=_lock_and_close, args=(copy,), daemon=True)
+        try:
+            waiter.start()
+        except RuntimeError:  # Tasks may have used up the limit on processes and threads.
+            os.close(copy)
+            return
         waiter.join(_PATIENCE_SECONDS)
         if waiter.is_alive():
             self._given_up = waiter
