@@ -16,7 +16,10 @@ from headwater import (
     AssetOrTimeSchedule,
     BashOperator,
     CronTriggerTimetable,
+    FanOutMapper,
+    IdentityMapper,
     PartitionedAssetTimetable,
+    SegmentWindow,
     When,
 )
 from headwater.app.simulation import Simulation
@@ -30,7 +33,7 @@ from headwater.operations.explain import explain_dag
 from headwater.project.settings import load_settings
 from headwater.rules.option_values import read_duration
 from headwater.scheduler import intake
-from headwater.store import deliveries, runs
+from headwater.store import deliveries, listeners, runs
 from headwater.store import events as stored_events
 from tests.support.described import load_of
 from tests.support.stocked import isolate
@@ -323,6 +326,43 @@ def test_a_backlog_is_read_one_run_at_a_time(play, monkeypatch):
     shop.wait("1d")
     assert shop.batches("cut") == ["a1", "a2 a3 a4", "a5 a6 a7", "a8"]
     assert max(lengths) == 3
+
+
+def test_strays_in_a_backlog_take_no_room_in_a_run(play):
+    shop = play(dag("cut", When([a], max_events=3), max_active_runs=1), dag("other", [b]))
+    shop.send("a1 b1", gap="1ms")
+    with shop.database.write() as tx:
+        [listener] = listeners.listeners_of(tx, [ByUri("a")])
+        stray = stored_events.get_recorded(tx, 2).event
+        listeners.redeliver(tx, stray, listener, shop.simulation.now)
+    shop.send("a2 a3 a4", gap="1ms")
+    shop.wait("1d")
+    assert shop.batches("cut") == ["a1", "a2 a3 a4"]
+    assert shop.dropped("cut").total() == 1
+
+
+def test_a_delivery_that_was_fanned_out_late_expires_by_its_arrival(play):
+    def to(*keys):
+        return FanOutMapper(
+            upstream_mapper=IdentityMapper(),
+            window=SegmentWindow(keys),
+            downstream_mapper=IdentityMapper(),
+        )
+
+    timetable = PartitionedAssetTimetable(
+        a & b & c, partition_mapper_config={a: to("eu", "us"), b: to("us")}
+    )
+    shop = play(dag("p", When(timetable, expire_after="1h", on_pause="keep")))
+    with shop.database.write() as tx:
+        pause.pause_dag(tx, "p")
+    shop.send("a1 b1", gap="20m", partition_key="all")
+    with shop.database.write() as tx:
+        now = shop.simulation.now
+        pause.apply_unpause(tx, pause.plan_unpause(tx, "p", None, now), now)
+    shop.wait("25m")
+    shop.send("c1", partition_key="us")
+    assert shop.batches("p") == []
+    assert shop.dropped("p").total() == 2
 
 
 def test_a_long_list_reads_the_same_as_a_short_one(play, monkeypatch):

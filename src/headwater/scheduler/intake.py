@@ -31,6 +31,9 @@ def sort_deliveries(turn: Turn, dag_id: str, room: int, hurry: bool = False) -> 
     if not shelf.applies(schedule) or hurry:
         read = _worth_judging(turn, dag_id, schedule, room)
         pending = _drop_unusable(turn, schedule, read)
+        if len(pending) < len(read) == schedule.gathering.max_events:
+            # Only one run's worth was read, and later ones take the places of those dropped.
+            pending = _drop_unusable(turn, schedule, deliveries.pending_deliveries(turn.tx, dag_id))
         if _route(turn, schedule, pending):
             pending = deliveries.pending_deliveries(turn.tx, dag_id)
         groups = _judge(turn, dag_id, pending, hurry)

@@ -28,8 +28,7 @@ def take_down(turn: Turn, dag_id: str, schedule: Schedule) -> tuple[list[Group],
     standing: dict[str | None, Group] = {}
     for group in shelved:
         ids = [delivery.id for delivery in group.deliveries]
-        oldest = group.deliveries[0].arrived
-        if unread.issuperset(ids) and not is_expired(schedule.gathering, oldest, turn.now):
+        if unread.issuperset(ids) and not _has_stale(schedule, group, turn.now):
             standing[group.key] = group
             unread.difference_update(ids)
     if (burst := standing.get(None)) is not None:
@@ -39,6 +38,14 @@ def take_down(turn: Turn, dag_id: str, schedule: Schedule) -> tuple[list[Group],
     for key in {key_of(schedule, delivery) for delivery in others} & standing.keys():
         others += standing.pop(key).deliveries
     return list(standing.values()), sorted(others, key=lambda delivery: delivery.id)
+
+
+def _has_stale(schedule: Schedule, group: Group, now: datetime) -> bool:
+    """The first need not be the oldest: a fan-out makes new deliveries of an earlier arrival."""
+    options = schedule.gathering
+    if options.expire_after is None:
+        return False
+    return is_expired(options, min(delivery.arrived for delivery in group.deliveries), now)
 
 
 def _is_held(schedule: Schedule, burst: Group, newcomers: int, now: datetime) -> bool:
