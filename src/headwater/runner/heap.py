@@ -1,8 +1,11 @@
 """Laying out a parent's memory so that its forks cost less."""
 
+import errno
 import gc
 import re
 import sys
+import time
+from collections.abc import Iterator
 
 _SMALL_SIZES = range(48, 513, 16)
 """The interpreter keeps objects of each such size in pools of their own."""
@@ -10,6 +13,7 @@ _POOL_BYTES = 16 * 1024
 _MAX_FILLER_BYTES = 256 * 1024
 _HUGE_PAGE_BYTES = 2 * 1024 * 1024
 _MADV_COLLAPSE = 25
+_MAX_PAUSES, _PAUSE_SECONDS = 40, 0.005
 _OWN_MEMORY = re.compile(
     rb"^(\w+)-(\w+) rw-p \w+ 00:00 0 +(?:\[heap\])?\n(?:.*\n)*?Rss: +(\d+) kB", re.MULTILINE
 )
@@ -49,15 +53,24 @@ def use_huge_pages() -> None:
         return
     import ctypes
 
-    advise = ctypes.CDLL(None).madvise
+    advise = ctypes.CDLL(None, use_errno=True).madvise
     advise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    pauses = _MAX_PAUSES
+    for page in _full_huge_pages():
+        while advise(page, _HUGE_PAGE_BYTES, _MADV_COLLAPSE) and pauses:
+            # It is refused while a child that shares the page is ending.
+            if ctypes.get_errno() != errno.EAGAIN:
+                break
+            pauses -= 1
+            time.sleep(_PAUSE_SECONDS)
+
+
+def _full_huge_pages() -> Iterator[int]:
+    """Their addresses. Memory that is mostly only reserved would be filled with zeros."""
     with open("/proc/self/smaps", "rb") as file:
         regions = _OWN_MEMORY.findall(file.read())
     for first, last, resident_kb in regions:
         start, end = int(first, 16), int(last, 16)
-        # One that is mostly only reserved would be filled with zeros.
-        if int(resident_kb) * 1024 > 0.9 * (end - start):
-            for page in range(
-                start + -start % _HUGE_PAGE_BYTES, end - _HUGE_PAGE_BYTES + 1, _HUGE_PAGE_BYTES
-            ):
-                advise(page, _HUGE_PAGE_BYTES, _MADV_COLLAPSE)
+        if int(resident_kb) * 1024 > 0.75 * (end - start):
+            aligned = start + -start % _HUGE_PAGE_BYTES
+            yield from range(aligned, end - _HUGE_PAGE_BYTES + 1, _HUGE_PAGE_BYTES)
