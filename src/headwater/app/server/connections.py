@@ -3,6 +3,8 @@
 This adds what uvicorn does only with h11.
 """
 
+from typing import Literal
+
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -60,3 +62,9 @@ class HttpConnection(HttpToolsProtocol):
         self._head_bytes = 0
         if not self.parser.should_upgrade():
             super().on_message_complete()
+
+
+PROTOCOL: type[HttpConnection] | Literal["h11"] = (
+    HttpConnection if hasattr(HttpToolsProtocol, "_unset_keepalive_if_required") else "h11"
+)
+"""That method is private to uvicorn, so a later release may lack it."""

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp
 from headwater.api.application import create_application
 from headwater.api.own.commands import CommandRunner
 from headwater.app.json_logs import log_as_json
-from headwater.app.server.connections import HttpConnection
+from headwater.app.server.connections import PROTOCOL
 from headwater.app.server.pulse import pulsing
 from headwater.app.stores import open_store
 from headwater.model.base import decode
@@ -76,7 +76,7 @@ def server_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
         server_header=False,
         lifespan="off",
         ws="none",
-        http=HttpConnection,
+        http=PROTOCOL,
         timeout_graceful_shutdown=_GRACE_SECONDS,
         proxy_headers=bool(settings.trusted_proxies),
         forwarded_allow_ips=list(settings.trusted_proxies),
