@@ -1,4 +1,4 @@
-"""A line of ten tasks, while a DAG of higher priority has 2,000 tasks that want every slot."""
+"""Ten tasks in a line, while 2,000 of another DAG, with higher default weights, want every slot."""
 
 import json
 from collections.abc import Iterator

@@ -192,7 +192,12 @@ def test_user_code_gets_no_credentials_no_terminal_and_no_working_folder_imports
     working_folder = tmp_path_factory.mktemp("elsewhere")
     (working_folder / "msgspec.py").write_text("raise SystemExit")
     monkeypatch.chdir(working_folder)
-    for name in ("HEADWATER_DB", "HEADWATER_ADMIN_PASSWORD", "HEADWATER_SECRET_KEY"):
+    for name in (
+        "HEADWATER_DB",
+        "HEADWATER_ADMIN_PASSWORD",
+        "HEADWATER_SECRET_KEY",
+        "HEADWATER_OPENLINEAGE_API_KEY",
+    ):
         monkeypatch.setenv(name, "hidden")
     noise = "print('noise'); print('noise', file=sys.stderr); os.system('echo noise')"
     facts = "return ['hidden' in os.environ.values(), os.environ['AIRFLOW_HOME'], os.getcwd()]"
