@@ -10,7 +10,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from headwater.model.forking import Ended, Fork, Started
 from headwater.runner.isolation import raw_signal
@@ -47,9 +47,9 @@ def run_and_exit(main: Callable[[], None]) -> NoReturn:
         os._exit(code & 0xFF)
 
 
-def flush_streams() -> None:
+def flush_streams(*others: Any) -> None:
     """User code may have put any object in their place."""
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdout, sys.stderr, *others):
         with contextlib.suppress(BaseException):
             stream.flush()
 

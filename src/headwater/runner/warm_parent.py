@@ -1,6 +1,5 @@
 """A process that imports one DAG file, and then forks a process for each job."""
 
-import contextlib
 import gc
 import socket
 import sys
@@ -11,7 +10,7 @@ from headwater.model.forking import Import, Imported
 from headwater.runner import heap, job_log, job_process, rehearsal
 from headwater.runner.channel import SocketChannel
 from headwater.runner.fork_safety import Baseline
-from headwater.runner.forker import Forker
+from headwater.runner.forker import Forker, flush_streams
 from headwater.runner.isolation import reset_signals, silence_errors
 from headwater.runner.last_words import last_words
 from headwater.runner.loader import LoadedFile, load_file
@@ -27,7 +26,8 @@ def serve(control: socket.socket, request: Import, stack_pipe: int, *, may_fork:
     connect(channel)
     loaded = _import(request, stack_pipe, may_fork=may_fork)
     reset_signals()
-    _flush()
+    # What the import printed must not come out of a buffer into each task's log.
+    flush_streams(sys.__stdout__, sys.__stderr__)
     job_log.capture_output()
     channel.tell(Imported(loaded.load, loaded.stamps))
     if not loaded.load.fork_safe:
@@ -59,11 +59,3 @@ def _import(request: Import, stack_pipe: int, *, may_fork: bool) -> LoadedFile:
         findings = (*loaded.load.findings, finding)
         return loaded._replace(load=replace(loaded.load, fork_safe=False, findings=findings))
     return loaded
-
-
-def _flush() -> None:
-    """What the import printed must not come out of a buffer into each task's log."""
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        if stream is not None:
-            with contextlib.suppress(Exception):
-                stream.flush()
